@@ -1,0 +1,1 @@
+"""What computes a node: one module per backend."""

@@ -1,0 +1,1 @@
+"""The numpy backend: the neutral reference, whose kernels call no other runtime."""

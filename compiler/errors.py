@@ -1,0 +1,48 @@
+"""The errors that users see. Each carries the exit status of the command line."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class PasslensError(Exception):
+    """The base of every error that passlens raises on purpose. Its text is meant for the user."""
+
+    exit_status = 4
+
+
+class BadInput(PasslensError):
+    """A file, array or option is wrong."""
+
+    exit_status = 2
+
+
+class MissingWeights(BadInput):
+    """A tensor's data is needed, but cannot be read."""
+
+
+class Unsupported(PasslensError):
+    """The input is valid, but we cannot handle it rightly."""
+
+    exit_status = 3
+
+
+class Cancelled(PasslensError):
+    """The user stopped the work."""
+
+    exit_status = 3
+
+
+class CompilerBug(PasslensError):
+    """A fault of passlens itself."""
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Quoted names for a message, cut short so that a big model cannot flood it."""
+    remaining = iter(names)
+    shown = ", ".join(repr(name) for name in islice(remaining, most)) or "none"
+    hidden = sum(1 for _ in remaining)
+    return f"{shown} and {hidden} more" if hidden else shown
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

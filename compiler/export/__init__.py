@@ -1,0 +1,1 @@
+"""Writers that turn the IR into other formats."""

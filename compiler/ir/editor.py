@@ -1,0 +1,116 @@
+"""A mutable graph that keeps its index up to date, and can record or undo what is done to it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from compiler.errors import CompilerBug, Unsupported
+from compiler.ir.graph import BODIES, NAMES, NODES, TYPES, VALUE_TABLES, Graph, K, Table, V
+from compiler.ir.node import MAIN, Body, Node, ValueId
+from compiler.ir.record import Change
+from compiler.ir.types import UNKNOWN, Type
+from compiler.limits import MAX_NODES
+
+
+class Editor(Graph):
+    """Starts empty, or from a copy of a graph. A `gated` editor can be changed only between `begin` and `commit`."""
+
+    def __init__(self, graph: Graph | None = None, gated: bool = False) -> None:
+        if graph is None:
+            super().__init__({BODIES: {MAIN: Body(MAIN, "main")}}, MAIN + 1)
+        else:
+            super().__init__(graph.copy_tables(), graph.next_id)
+        self._gated = gated
+        self._journal: dict[tuple[Table[Any, Any], Any], Any] | None = None
+
+    def freeze(self) -> Graph:
+        return Graph(self.copy_tables(), self.next_id)
+
+    def begin(self) -> None:
+        self._journal = {}
+
+    def commit(self) -> tuple[Change, ...]:
+        """The net changes since `begin`."""
+        journal, self._journal = self._journal or {}, None
+        changes = (Change(table, key, old, self.table(table).get(key)) for (table, key), old in journal.items())
+        return tuple(change for change in changes if change.old is not change.new)
+
+    def rollback(self) -> None:
+        journal, self._journal = self._journal or {}, None
+        # Clear first: an old node and its replacement may claim the same output.
+        for table, key in journal:
+            self._store(table, key, None)
+        for (table, key), old in journal.items():
+            self._store(table, key, old)
+
+    def put(self, table: Table[K, V], key: K, value: V | None) -> None:
+        """Set one entry, or remove it with None. Every other edit is made of these."""
+        if self._journal is not None:
+            self._journal.setdefault((table, key), self.table(table).get(key))
+        elif self._gated:
+            raise CompilerBug(f"A pass changed the {table.name} table outside a recorded rewrite.")
+        self._store(table, key, value)
+
+    def _store(self, table: Table[Any, Any], key: Any, value: Any) -> None:
+        entries = self._tables.setdefault(table, {})
+        old = entries.get(key)
+        if value is None:
+            entries.pop(key, None)
+        else:
+            entries[key] = value
+        # The index is built on first use, so that reading a file does not pay for it.
+        if (table is NODES or table is BODIES) and "index" in self.__dict__:
+            if old is not None:
+                self.index.remove_node(old) if table is NODES else self.index.remove_body(old)
+            if value is not None:
+                self.index.add_node(value) if table is NODES else self.index.add_body(value)
+
+    def new_id(self) -> int:
+        self.next_id += 1
+        return self.next_id - 1
+
+    def new_value(self, name: str, type_: Type = UNKNOWN) -> ValueId:
+        value = self.new_id()
+        self.put(NAMES, value, name)
+        if type_ != UNKNOWN:
+            self.put(TYPES, value, type_)
+        return value
+
+    def set_node(self, node: Node) -> None:
+        if len(self.nodes) >= MAX_NODES:
+            raise Unsupported(f"The graph is over the limit of {MAX_NODES:,} nodes.")
+        self.put(NODES, node.id, node)
+
+    def set_body(self, body: Body) -> None:
+        self.put(BODIES, body.id, body)
+
+    def replace_uses(self, old: ValueId, new: ValueId) -> None:
+        def swapped(values: tuple[ValueId, ...]) -> tuple[ValueId, ...]:
+            return tuple(new if value == old else value for value in values)
+
+        for user in self.users(old):
+            self.set_node(replace(user, inputs=swapped(user.inputs)))
+        for body in [self.bodies[body] for body in self.index.returned_by.get(old, ())]:
+            self.set_body(replace(body, outputs=swapped(body.outputs)))
+
+    def remove_node(self, node: Node) -> list[ValueId]:
+        """Remove a node with its nested graphs. Returns the values that they touched, for `forget_unused`."""
+        touched = [*node.inputs, *node.outputs]
+        self.put(NODES, node.id, None)
+        for body in self.owned_bodies(node):
+            touched += self.remove_body(body)
+        return touched
+
+    def remove_body(self, body: Body) -> list[ValueId]:
+        touched = [*body.inputs, *body.outputs]
+        for member in self.members(body.id):
+            touched += self.remove_node(member)
+        self.put(BODIES, body.id, None)
+        return touched
+
+    def forget_unused(self, values: Iterable[ValueId]) -> None:
+        """Drop the table entries, weights included, of those values that nothing defines or uses any more."""
+        for value in values:
+            if value in self.names and self.home(value) is None and not self.use_count(value):
+                for table in VALUE_TABLES:
+                    self.put(table, value, None)

@@ -1,0 +1,82 @@
+"""What we know of an op without running it: its ONNX schema, and whether it is pure, random or effectful."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+from onnx import defs, helper
+
+from compiler.errors import counted
+from compiler.ir.graph import Graph
+from compiler.ir.node import ABSENT, CONSTANT_OPS, Node, attribute
+
+
+class Effect(IntEnum):
+    """Only pure nodes fold or merge. Random ones may be dropped when unused. Effectful ones always stay."""
+
+    PURE = 0
+    RANDOM = 1
+    EFFECTFUL = 2
+
+
+RANDOM_OPS = frozenset(
+    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
+# Ops that rearrange elements and compute nothing.
+MOVEMENT_OPS = frozenset({"Identity", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Flatten"})
+# Does nothing, but joins control edges.
+NO_OP = "passlens::NoOp"
+
+
+@cache
+def find_schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema | None:
+    if opset is None or not 0 < opset < 2**31 or not defs.has(op_type, opset, domain):
+        return None
+    return defs.get_schema(op_type, opset, domain)
+
+
+def schema_of(graph: Graph, node: Node) -> defs.OpSchema | None:
+    return find_schema(node.domain, node.op_type, graph.opset_of(node))
+
+
+@cache
+def default_attrs(schema: defs.OpSchema) -> dict[str, Any]:
+    defaults = {name: declared.default_value for name, declared in schema.attributes.items()}
+    return {name: attribute(helper.get_attribute_value(value)) for name, value in defaults.items() if value.type}
+
+
+def attrs_of(graph: Graph, node: Node) -> dict[str, Any]:
+    """A node's attributes, with the schema's defaults filled in."""
+    schema = schema_of(graph, node)
+    return {**(default_attrs(schema) if schema else {}), **node.attrs}
+
+
+def draws_random_values(graph: Graph, node: Node) -> bool:
+    if node.op == "Dropout" and node.input(2) != ABSENT:
+        training = graph.constant(node.input(2))
+        return training is None or training.missing is not None or bool(training.array.any())
+    return node.op in RANDOM_OPS
+
+
+def effect_of(graph: Graph, node: Node) -> Effect:
+    if node.op in CONSTANT_OPS or node.op == NO_OP:
+        return Effect.PURE
+    if draws_random_values(graph, node):
+        return Effect.RANDOM
+    if schema_of(graph, node) is None:
+        return Effect.EFFECTFUL
+    nested = (member for body in graph.owned_bodies(node) for member in graph.members(body.id))
+    return max((effect_of(graph, member) for member in nested), default=Effect.PURE)
+
+
+def summarize_ops(nodes: Iterable[Node]) -> str:
+    """Such as "Where (3 nodes, first: 'post/keep'), TopK (1 node: 'best')"."""
+    by_op = defaultdict(list)
+    for node in nodes:
+        by_op[node.op.removeprefix("tf::")].append(node.name)
+    return ", ".join(
+        f"{op} ({counted(len(names), 'node')}{', first' if names[1:] else ''}: {names[0]!r})"
+        for op, names in by_op.items()
+    )

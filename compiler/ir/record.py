@@ -1,0 +1,59 @@
+"""The record of what passes did. Stepping, history and diffs of single rewrites all come from it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from compiler.ir.graph import NODES, Graph, Table
+from compiler.ir.node import Node, NodeId
+
+
+class Change(NamedTuple):
+    """One table entry before and after. None stands for no entry."""
+
+    table: Table[Any, Any]
+    key: Any
+    old: Any
+    new: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    """One step of a pass."""
+
+    rule: str
+    reason: str
+    # The node at which the rule matched, as it was before.
+    root: Node | None
+    changes: tuple[Change, ...]
+    # The rule's code, for its docstring and source.
+    function: Callable[..., Any]
+
+    @property
+    def removed(self) -> list[Node]:
+        return [change.old for change in self.changes if change.table is NODES and change.new is None]
+
+    @property
+    def added(self) -> list[Node]:
+        return [change.new for change in self.changes if change.table is NODES and change.old is None]
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A rule that nearly matched, and why it left the node alone."""
+
+    rule: str
+    node: NodeId
+    reason: str
+
+
+def replay(graph: Graph, rewrites: Iterable[Rewrite], next_id: int) -> Graph:
+    """The graph as it was after these rewrites."""
+    tables = graph.copy_tables()
+    for rewrite in rewrites:
+        for table, key, _, new in rewrite.changes:
+            if new is None:
+                del tables[table][key]
+            else:
+                tables.setdefault(table, {})[key] = new
+    return Graph(tables, next_id)

@@ -1,0 +1,134 @@
+"""The types of values. `None` stands for "unknown" at every level."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from compiler.ir.dtypes import DType
+
+# A size, the name of a size, or unknown. Two dimensions with one name have one size.
+Dim: TypeAlias = int | str | None
+Shape: TypeAlias = tuple[Dim, ...]
+
+PLAIN_DIM_NAME = re.compile(r"[^\W\d][\w.·]*")
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    dtype: DType | None = None
+    shape: Shape | None = None
+
+    @property
+    def rank(self) -> int | None:
+        return None if self.shape is None else len(self.shape)
+
+    @property
+    def static_shape(self) -> tuple[int, ...] | None:
+        """The shape, if every size is a number."""
+        if self.shape is None:
+            return None
+        sizes = tuple(dim for dim in self.shape if isinstance(dim, int))
+        return sizes if len(sizes) == len(self.shape) else None
+
+    @property
+    def size(self) -> int | None:
+        shape = self.static_shape
+        return None if shape is None else math.prod(shape)
+
+    def __str__(self) -> str:
+        dims = "" if self.shape is None else f"[{','.join(map(_dim_text, self.shape))}]"
+        return f"{self.dtype or '?'}{dims}"
+
+
+@dataclass(frozen=True, slots=True)
+class SequenceType:
+    element: "Type"
+
+    def __str__(self) -> str:
+        return f"sequence<{self.element}>"
+
+
+@dataclass(frozen=True, slots=True)
+class OptionalType:
+    element: "Type"
+
+    def __str__(self) -> str:
+        return f"optional<{self.element}>"
+
+
+@dataclass(frozen=True, slots=True)
+class MapType:
+    key: DType
+    element: "Type"
+
+    def __str__(self) -> str:
+        return f"map<{self.key},{self.element}>"
+
+
+@dataclass(frozen=True, slots=True)
+class ResourceType:
+    """A handle to state, such as a variable or a table."""
+
+    def __str__(self) -> str:
+        return "resource"
+
+
+Type: TypeAlias = TensorType | SequenceType | OptionalType | MapType | ResourceType
+
+UNKNOWN = TensorType()
+
+
+def _dim_text(dim: Dim) -> str:
+    if isinstance(dim, str) and not PLAIN_DIM_NAME.fullmatch(dim):
+        return json.dumps(dim, ensure_ascii=False)
+    return "?" if dim is None else str(dim)
+
+
+def as_tensor(type_: Type) -> TensorType:
+    return type_ if isinstance(type_, TensorType) else UNKNOWN
+
+
+def element_dtype(type_: Type) -> DType | None:
+    """The dtype of the tensors in a type, however deep they lie."""
+    if isinstance(type_, ResourceType):
+        return None
+    return type_.dtype if isinstance(type_, TensorType) else element_dtype(type_.element)
+
+
+def without_shape(type_: Type) -> Type:
+    if isinstance(type_, TensorType):
+        return TensorType(type_.dtype)
+    if isinstance(type_, SequenceType | OptionalType):
+        return type(type_)(without_shape(type_.element))
+    return type_
+
+
+def refine(first: Type, second: Type) -> Type:
+    """All that two descriptions of one value say. Where they conflict, the first wins."""
+    if first == UNKNOWN:
+        return second
+    if not (isinstance(first, TensorType) and isinstance(second, TensorType)):
+        return first
+    shape = second.shape if first.shape is None else first.shape
+    if first.shape is not None and second.shape is not None and first.rank == second.rank:
+        shape = tuple(
+            b if a is None or (isinstance(a, str) and isinstance(b, int)) else a
+            for a, b in zip(first.shape, second.shape, strict=True)
+        )
+    return TensorType(first.dtype or second.dtype, shape)
+
+
+def widen(first: Type, second: Type) -> Type:
+    """What holds for a value that may have either type."""
+    if isinstance(first, TensorType) and isinstance(second, TensorType):
+        dtype = first.dtype or second.dtype
+        if first.shape is None or second.shape is None or first.rank != second.rank:
+            return TensorType(dtype)
+        return TensorType(dtype, tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True)))
+    if isinstance(first, SequenceType | OptionalType) and isinstance(second, type(first)):
+        return type(first)(widen(first.element, second.element))
+    if isinstance(first, OptionalType):  # ONNX lets a loop body return the bare element
+        return OptionalType(widen(first.element, second))
+    return without_shape(second if first == UNKNOWN else first)

@@ -1,0 +1,1 @@
+"""From a compiled graph to the jobs that the executor runs."""

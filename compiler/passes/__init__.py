@@ -1,0 +1,1 @@
+"""The pass driver, and one module per pass."""

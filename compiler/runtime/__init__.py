@@ -1,0 +1,1 @@
+"""The executor, and the inputs and outputs of a run."""
