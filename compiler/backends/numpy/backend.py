@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from compiler.backends.base import Compiled, OpSequence, RunValue
-from compiler.backends.numpy.evaluate import evaluate, refusal
+from compiler.backends.numpy.evaluate import prepare, refusal
 from compiler.errors import BadInput, listing
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, Node, ValueId
@@ -18,8 +18,10 @@ class NumpyBackend:
         return refusal(graph, node)
 
     def compile(self, graph: Graph, sequence: OpSequence) -> Compiled:
-        last_reader = {value: node.id for node in sequence.nodes for value in node.inputs}
-        kept = {ABSENT, *sequence.outputs}
+        steps = [(node, prepare(graph, node)) for node in sequence.nodes]
+        last_user = {value: node.id for node in sequence.nodes for value in (*node.outputs, *node.inputs)}
+        weights = {value: weight for value in last_user if (weight := graph.constant(value)) is not None}
+        kept = set(sequence.outputs)
 
         def run(inputs: list[RunValue]) -> list[RunValue]:
             live: dict[ValueId, RunValue] = dict(zip(sequence.inputs, inputs, strict=True))
@@ -27,13 +29,12 @@ class NumpyBackend:
             def read(value: ValueId) -> RunValue:
                 if value == ABSENT:
                     return None
-                weight = graph.constant(value)
-                return live[value] if weight is None else weight.array
+                return weights[value].array if value in weights else live[value]
 
-            for node in sequence.nodes:
-                live.update(zip(node.outputs, evaluate(graph, node, list(map(read, node.inputs))), strict=True))
-                for value in node.inputs:
-                    if last_reader[value] == node.id and value not in kept:
+            for node, compute in steps:
+                live.update(zip(node.outputs, compute(list(map(read, node.inputs))), strict=True))
+                for value in (*node.inputs, *node.outputs):
+                    if last_user[value] == node.id and value not in kept:
                         live.pop(value, None)
             return [live[value] for value in sequence.outputs]
 
