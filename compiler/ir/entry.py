@@ -49,7 +49,9 @@ class Source:
     @cached_property
     def _values(self) -> dict[str, ValueId]:
         graph = self.graph
-        visible = {name: value for value, name in reversed(list(graph.names.items())) if graph.home(value) in (MAIN, None)}
+        visible = {
+            name: value for value, name in reversed(list(graph.names.items())) if graph.home(value) in (MAIN, None)
+        }
         return {**visible, **self.entry.fetches, **self.entry.feeds}
 
     def find_value(self, name: str) -> ValueId:

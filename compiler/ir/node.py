@@ -17,6 +17,8 @@ BodyId: TypeAlias = int
 MAIN: BodyId = 0
 # An optional input or output that is left out.
 ABSENT: ValueId = -1
+# The key in `Node.bodies` under which the call of an ONNX function names that function.
+CALLEE = "function"
 
 
 @dataclass(frozen=True, slots=True)

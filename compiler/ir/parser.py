@@ -72,7 +72,11 @@ class _Parser:
             if (version := tokens.convert(int, "a version")) > TEXT_VERSION:
                 raise tokens.error(f"this is version {version} of the text form, and needs a newer passlens")
         elif tokens.accept("opsets"):
-            pairs = tokens.separated(lambda: _pair(tokens, lambda: tokens.convert(int, "a version"))) if tokens.peek() else []
+            pairs = (
+                tokens.separated(lambda: _pair(tokens, lambda: tokens.convert(int, "a version")))
+                if tokens.peek()
+                else []
+            )
             self._opsets = dict(pairs)
         elif tokens.accept("graph"):
             self._begin(tokens, Body(MAIN, "main" if tokens.peek() == "(" else tokens.name()))
@@ -136,7 +140,9 @@ class _Parser:
             raise tokens.error(f"two nodes are named {name!r}")
         body = self._open[-1][0]
         control = self._after(tokens)
-        self._graph.set_node(Node(node_id, name, op, inputs, tuple(outputs), attrs, body.id, control, calls, (node_id,)))
+        self._graph.set_node(
+            Node(node_id, name, op, inputs, tuple(outputs), attrs, body.id, control, calls, (node_id,))
+        )
         self._open[-1] = (body, node_id)
 
     def _after(self, tokens: Tokens) -> tuple[NodeId, ...]:

@@ -1,0 +1,58 @@
+"""What the user asks of a compilation, in the model's own names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from compiler.errors import BadInput, listing
+from compiler.ir.entry import EntryPoint, Source
+from compiler.passes.pipeline import PIPELINE
+from compiler.passes.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    # Tensors to feed, besides the model's own inputs.
+    feed: Sequence[str] = ()
+    # Tensors to compute, and nodes to run for their effect, in place of the model's own outputs.
+    fetch: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    dims: Mapping[str, int | None] = field(default_factory=dict)
+    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    disable: Sequence[str] = ()
+    # The optimizing passes stop when together they have made this many rewrites.
+    max_rewrites: int | None = None
+    max_fold_bytes: int = Settings.max_fold_bytes
+
+    def __post_init__(self) -> None:
+        for name in ("feed", "fetch", "targets", "disable"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        switchable = [step.name for step in PIPELINE if step.optimizing]
+        for name in self.disable:
+            if name not in switchable:
+                required = any(step.name == name for step in PIPELINE)
+                problem = f"The pass {name!r} is required" if required else f"There is no pass named {name!r}"
+                raise BadInput(f"{problem}. These can be switched off: {listing(switchable)}.")
+        for name, shape in self.shapes.items():
+            if min(shape, default=0) < 0:
+                raise BadInput(f"The input {name!r} cannot have the shape {list(shape)}.")
+
+    def settings(self, source: Source) -> Settings:
+        entry = self._entry(source)
+        feed_names = {value: name for name, value in reversed(list(entry.feeds.items()))}
+        shapes = {}
+        for name, shape in self.shapes.items():
+            if (value := source.find_value(name)) not in feed_names:
+                raise BadInput(f"{name!r} is no input, so it takes no shape. The inputs are {listing(entry.feeds)}.")
+            shapes[feed_names[value]] = tuple(shape)
+        return Settings(entry, self.dims, shapes, self.max_fold_bytes)
+
+    def _entry(self, source: Source) -> EntryPoint:
+        own = source.entry
+        if not (self.feed or self.fetch or self.targets):
+            return own
+        feeds = {**own.feeds, **{name: source.find_value(name) for name in self.feed}}
+        if not (self.fetch or self.targets):
+            return EntryPoint(feeds, own.fetches, own.targets, f"{own.description}, with your feeds")
+        fetches = {name: source.find_value(name) for name in self.fetch}
+        return EntryPoint(feeds, fetches, tuple(map(source.find_node, self.targets)), "your choice")

@@ -1,0 +1,44 @@
+"""What a run gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from compiler.backends.base import RunValue
+from compiler.lowering.plan import Plan
+from compiler.runtime.arrays import read_arrays, write_arrays
+from compiler.runtime.expect import Comparison, compare_outputs
+
+
+@dataclass(frozen=True)
+class RunResult:
+    outputs: Mapping[str, RunValue]
+    inputs: Mapping[str, RunValue] = field(repr=False)
+    # The name of the stage that ran.
+    stage: str
+    # Of the executor, with the backends' own compiling, and without the passes.
+    seconds: float
+    # What the user should know, such as that the inputs were made up, or that a node changed backend.
+    notes: Sequence[str]
+    plan: Plan = field(repr=False)
+
+    @property
+    def nodes_by_backend(self) -> dict[str, int]:
+        """The nodes that compute: not constants, control flow or random draws."""
+        return self.plan.nodes_by_backend
+
+    def compare(
+        self,
+        expected: Mapping[str, RunValue] | str | PathLike[str],
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+    ) -> list[Comparison]:
+        """Check the outputs against arrays, or an .npz file. The default tolerances follow each dtype."""
+        arrays = expected if isinstance(expected, Mapping) else read_arrays(Path(expected))
+        return compare_outputs(self.outputs, arrays, rtol, atol)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the outputs as an .npz file."""
+        write_arrays(self.outputs, Path(path))

@@ -1,0 +1,138 @@
+"""Takes a model through the passes, one stage at a time and only as far as is asked."""
+
+import time
+from collections.abc import Sequence
+from threading import Event, Lock
+
+from compiler.compilation.options import Options
+from compiler.compilation.stage import Stage
+from compiler.errors import BadInput, Cancelled, CompilerBug, PasslensError, listing
+from compiler.ir.entry import Source
+from compiler.ir.graph import Graph
+from compiler.ir.verifier import Fault, FaultKind, verify
+from compiler.passes.driver import Pass
+from compiler.passes.pipeline import PIPELINE
+from compiler.passes.prune import prune
+
+FILE_STAGE = "file"
+# Rules take it for granted that a graph has none of these. Pruning may still cut them away.
+_BLOCKING = (FaultKind.CYCLE, FaultKind.STRUCTURE, FaultKind.SIGNATURE)
+
+
+class Stages:
+    """Any thread may read `done` while another advances."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self._options = options
+        self.settings = options.settings(source)
+        self.passes = [step for step in PIPELINE if step.only in (None, source.format)]
+        self.names = [FILE_STAGE, *(step.name for step in self.passes)]
+        description = "The model as the file has it, with its own ops and names."
+        self.done = [Stage(0, FILE_STAGE, description, source.graph, source.graph, verify(source.graph))]
+        # Why the stages end early. Those in `done` stay as they are.
+        self.failure: PasslensError | None = None
+        self._lock = Lock()
+
+    @property
+    def finished(self) -> bool:
+        return self.failure is not None or len(self.done) == len(self.names)
+
+    def index_of(self, key: int | str) -> int:
+        """Of a stage's name or number. Negative numbers count from the end."""
+        if isinstance(key, str) and key in self.names:
+            return self.names.index(key)
+        if isinstance(key, str) and key.removeprefix("-").isdecimal():
+            key = int(key)
+        if isinstance(key, str) or not -len(self.names) <= key < len(self.names):
+            known = f"0 to {len(self.names) - 1}: {listing(self.names, most=len(self.names))}"
+            raise BadInput(f"There is no stage {key!r}. The stages are {known}.")
+        return key % len(self.names)
+
+    def get(self, key: int | str, cancel: Event | None = None) -> Stage:
+        index = self.index_of(key)
+        while len(self.done) <= index:
+            if self.failure is not None:
+                raise self.failure
+            self.advance(cancel)
+        return self.done[index]
+
+    def advance(self, cancel: Event | None = None) -> None:
+        """Run the next pass. A cancelled pass can be run again."""
+        wanted = len(self.done)
+        with self._lock:
+            if self.finished or len(self.done) > wanted:
+                return
+            try:
+                self.done.append(self._run(self.passes[wanted - 1], self.done[-1], cancel))
+            except Cancelled:
+                raise
+            except PasslensError as error:
+                self.failure = error
+
+    def runnable(self, index: int, rewrites: int | None = None, cancel: Event | None = None) -> Sequence[Stage]:
+        """The stages up to one, and then the required passes that follow it. The last can be run.
+
+        With `rewrites`, an optimizing stage stops after that many. A required one is always finished.
+        """
+        while index < len(self.passes) and not self.passes[index].optimizing:
+            index += 1
+            rewrites = None
+        stage = self.get(index, cancel)
+        if rewrites is not None and stage.optimizing:
+            stage = Stage(index, stage.name, stage.description, stage.graph_after(rewrites), stage.before, stage.faults)
+        stages = [*self.done[:index], stage]
+        for step in self.passes[index:]:
+            if not step.optimizing:
+                stages.append(self._run(step, stages[-1], cancel))
+        return stages
+
+    def _run(self, step: Pass, previous: Stage, cancel: Event | None) -> Stage:
+        index, before = previous.index + 1, previous.graph
+        blocking = [fault for fault in previous.faults if fault.kind in _BLOCKING]
+        if blocking and step is not prune:
+            raise BadInput(blocking[0].message)
+        if step.name in self._options.disable:
+            return Stage(
+                index, step.name, step.description, before, before, previous.faults, optimizing=True, disabled=True
+            )
+        began = time.perf_counter()
+        try:
+            gate = step.run(before, self.settings, self._rewrites_left(step), cancel)
+        except PasslensError:
+            raise
+        except Exception as error:
+            raise CompilerBug(f"Compiler bug: the pass {step.name!r} failed with {error!r}.") from error
+        graph = gate.graph.freeze() if gate.rewrites else before
+        seconds = time.perf_counter() - began
+        faults = _verified(step, graph, previous)
+        return Stage(
+            index,
+            step.name,
+            step.description,
+            graph,
+            before,
+            faults,
+            gate.rewrites,
+            gate.refusals,
+            seconds,
+            step.optimizing,
+        )
+
+    def _rewrites_left(self, step: Pass) -> int | None:
+        if self._options.max_rewrites is None or not step.optimizing:
+            return None
+        return self._options.max_rewrites - sum(len(stage.rewrites) for stage in self.done if stage.optimizing)
+
+
+def _verified(step: Pass, graph: Graph, previous: Stage) -> Sequence[Fault]:
+    """A pass may leave the file's own faults, but must add none."""
+    if graph is previous.graph:
+        return previous.faults
+    faults = verify(graph)
+    inherited = {fault.kind for fault in previous.faults}
+    if step is prune:  # it settles what is returned, so it is the first to see a fault in that
+        inherited |= {FaultKind.DANGLING, FaultKind.MISSING_WEIGHTS}
+    for fault in faults:
+        if fault.kind not in inherited:
+            raise CompilerBug(f"Compiler bug: the pass {step.name!r} broke the graph. {fault.message}")
+    return faults

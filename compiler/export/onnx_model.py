@@ -1,0 +1,157 @@
+"""A stage, or a run of its nodes, as an ONNX model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import onnx
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto, helper
+
+from compiler.errors import BadInput, Unsupported
+from compiler.export.onnx_parts import attribute_proto, node_proto, tensor_proto, type_proto
+from compiler.files import replacing
+from compiler.ir.graph import METADATA, Graph
+from compiler.ir.names import NameSupply, unique_names
+from compiler.ir.node import ABSENT, CALLEE, MAIN, Body, BodyId, Node, ValueId
+from compiler.ir.ops import NO_OP, summarize_ops
+from compiler.ir.types import UNKNOWN, TensorType, Type, as_tensor, refine
+from compiler.ir.verifier import verify
+from compiler.limits import MAX_FILE_BYTES
+
+_OWN_DOMAINS = ("tf", "passlens")
+# Leaves room for the graph itself under protobuf's limit.
+_MOST_INLINE_BYTES = MAX_FILE_BYTES - 2**27
+
+
+def to_onnx(graph: Graph, declared: Mapping[ValueId, Type] | None = None) -> ModelProto:
+    """ONNX wants a rank for every output. `declared` gives the file's own, for outputs whose rank we cannot infer."""
+    _check_exportable(graph)
+    writer = _Writer(graph, declared or {})
+    model = model_around(writer.graph_proto(graph.main), graph.opsets)
+    model.functions.extend(writer.function_proto(body) for body in graph.bodies.values() if body.is_function)
+    for value, tensor in graph.constants.items():
+        model.graph.initializer.add().CopyFrom(tensor_proto(tensor, writer.names[value]))
+    model.producer_name, model.producer_version = "passlens", version("passlens")
+    helper.set_model_props(model, dict(graph.table(METADATA)))
+    return model
+
+
+def save_onnx(model: ModelProto, path: Path) -> None:
+    """Weights go to `NAME.data` beside the file if they would not fit in it."""
+    weight_bytes = sum(len(weight.raw_data) for weight in model.graph.initializer)
+    with replacing(path) as scratch:
+        external = weight_bytes > _MOST_INLINE_BYTES
+        onnx.save_model(model, scratch, "protobuf", save_as_external_data=external, location=f"{path.name}.data")
+
+
+def model_around(proto: GraphProto, opsets: Mapping[str, int]) -> ModelProto:
+    imports = _imports(opsets)
+    # The oldest version that allows all that we write, since runtimes lag behind the newest.
+    ir_version = max(9, helper.find_min_ir_version_for(imports, ignore_unknown=True))
+    return ModelProto(ir_version=ir_version, opset_import=imports, graph=proto)
+
+
+def value_info(name: str, type_: Type) -> ValueInfoProto:
+    known = not isinstance(type_, TensorType) or type_.dtype is not None
+    return ValueInfoProto(name=name, type=type_proto(type_) if known else None)
+
+
+def _imports(opsets: Mapping[str, int]) -> list[OperatorSetIdProto]:
+    return [helper.make_opsetid(domain, number) for domain, number in opsets.items() if domain not in _OWN_DOMAINS]
+
+
+def _check_exportable(graph: Graph) -> None:
+    if faults := verify(graph):
+        raise BadInput(f"Cannot export this stage. {faults[0].message}")
+    if foreign := [node for node in graph.nodes.values() if node.domain in _OWN_DOMAINS and node.op != NO_OP]:
+        raise Unsupported(
+            f"Cannot export this stage as ONNX, since it holds TensorFlow ops: {summarize_ops(foreign)}.\n"
+            "Choose a stage from 'translate' on, and outputs that come before any op that it left."
+        )
+    if pinned := [node for node in graph.nodes.values() if node.pinned_opset]:
+        raise Unsupported(f"Cannot export this stage, since it mixes opsets: {summarize_ops(pinned)}.")
+
+
+class _Writer:
+    def __init__(self, graph: Graph, declared: Mapping[ValueId, Type]) -> None:
+        self._graph = graph
+        self._declared = declared
+        main = graph.main
+        fixed = {value: graph.names[value] for value in main.inputs}
+        for value, name in zip(main.outputs, main.output_names, strict=True):
+            if name not in fixed.values():
+                fixed.setdefault(value, name)
+        others = ((value, name) for value, name in graph.names.items() if value not in fixed)
+        self.names = {ABSENT: "", **fixed, **unique_names(others, [*fixed.values(), *main.output_names])}
+        self._spare_names = NameSupply([*self.names.values(), *main.output_names])
+        self._node_names = unique_names((node.id, node.name) for node in graph.nodes.values())
+        self._overloads = unique_names((body.id, body.name) for body in graph.bodies.values() if body.is_function)
+
+    def graph_proto(self, body: Body) -> GraphProto:
+        graph = self._graph
+        nodes, outputs = self._nodes_and_outputs(body)
+        inner = [value for node in graph.members(body.id) for value in node.outputs if value in graph.types]
+        return GraphProto(
+            name=body.name,
+            node=nodes,
+            input=[value_info(self.names[value], graph.type_of(value)) for value in body.inputs],
+            output=[value_info(name, self._output_type(x)) for name, x in zip(outputs, body.outputs, strict=True)],
+            value_info=[value_info(self.names[x], graph.types[x]) for x in inner if self.names[x] not in outputs],
+        )
+
+    def function_proto(self, body: Body) -> FunctionProto:
+        domain, _, name = body.name.rpartition("::")
+        nodes, outputs = self._nodes_and_outputs(body)
+        # A function cannot see the model's initializers.
+        weights = [
+            helper.make_node("Constant", [], [self.names[value]], value=tensor_proto(self._graph.constants[value]))
+            for value in self._graph.captures(body.id)
+        ]
+        return FunctionProto(
+            name=name,
+            domain=domain,
+            overload=self._overload(body.id),
+            input=self._named(body.inputs),
+            output=outputs,
+            node=weights + nodes,
+            attribute=[key for key, default in body.attrs.items() if default is None],
+            attribute_proto=[attribute_proto(key, value) for key, value in body.attrs.items() if value is not None],
+            opset_import=_imports(self._graph.opsets),
+        )
+
+    def _overload(self, function: BodyId) -> str | None:
+        return self._overloads[function].removeprefix(self._graph.bodies[function].name) or None
+
+    def _nodes_and_outputs(self, body: Body) -> tuple[list[NodeProto], Sequence[str]]:
+        nodes = [self._node(node) for node in self._graph.order(body.id) if node.op != NO_OP]
+        outputs: list[str] = []
+        for slot, value in enumerate(body.outputs):
+            name = self.names[value]
+            if body.id == MAIN:
+                wanted = body.output_names[slot]
+            else:  # each output of a nested graph must be a value of its own, computed inside it
+                producer = self._graph.producer(value)
+                is_own = producer is not None and producer.parent == body.id and name not in outputs
+                wanted = name if is_own else self._spare_names.claim(name)
+            if wanted != name and wanted not in outputs:
+                nodes.append(helper.make_node("Identity", [name], [wanted]))
+            outputs.append(wanted)
+        return nodes, outputs
+
+    def _node(self, node: Node) -> NodeProto:
+        proto = node_proto(self._graph, node, self._named(node.inputs), self._named(node.outputs))
+        proto.name = self._node_names[node.id]
+        for label, body in node.bodies.items():
+            if label != CALLEE or not self._graph.bodies[body].is_function:
+                proto.attribute.append(helper.make_attribute(label, self.graph_proto(self._graph.bodies[body])))
+            elif overload := self._overload(body):
+                proto.overload = overload
+        return proto
+
+    def _named(self, values: Iterable[ValueId]) -> list[str]:
+        return [self.names[value] for value in values]
+
+    def _output_type(self, value: ValueId) -> Type:
+        type_ = self._graph.type_of(value)
+        is_open = as_tensor(type_).rank is None and value in self._graph.main.outputs
+        return refine(type_, self._declared.get(value, UNKNOWN)) if is_open else type_

@@ -1,0 +1,49 @@
+"""Recognises files that people mistake for a model that we can read, and says what to do with each."""
+
+from pathlib import PurePath
+
+_TFLITE = (
+    "is a TensorFlow Lite model, which passlens does not read. Convert it to ONNX: "
+    "python -m tf2onnx.convert --tflite MODEL.tflite --output model.onnx"
+)
+_KERAS = (
+    "is a Keras model, which passlens does not read. Convert it to ONNX in Python: "
+    'keras.models.load_model(PATH).export("model.onnx", format="onnx")'
+)
+_PYTORCH = (
+    "is a PyTorch file, which passlens does not read. Load the model in Python, and convert it to ONNX: "
+    'torch.onnx.export(model, example_inputs, "model.onnx")'
+)
+_BY_SUFFIX = {".tflite": _TFLITE, ".keras": _KERAS, ".h5": _KERAS, ".hdf5": _KERAS, ".pt": _PYTORCH, ".pth": _PYTORCH}
+
+
+def known_by_content(data: bytes) -> str | None:
+    """The end of a sentence that starts with the file's name."""
+    head = data[:512].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not head and len(data) <= 512:
+        return "is empty."
+    if head.startswith(b"version ") and b"oid sha256:" in head:
+        return "is a Git LFS pointer, not the model itself. Fetch the model with `git lfs pull`."
+    if data[4:8] == b"TFL3":
+        return _TFLITE
+    if data[4:8] == b"ORTM":
+        return "is in ONNX Runtime's own .ort format. Open the .onnx file that it was made from."
+    if data.startswith(b"\x89HDF"):
+        return _KERAS
+    if data.startswith(b"PK\x03\x04"):
+        directory = data[-65536:]
+        if b"model.weights.h5" in directory:
+            return _KERAS
+        return _PYTORCH if b"/data.pkl" in directory else "is a zip archive. Unpack it, and open the model inside."
+    if data.startswith(b"\x1f\x8b"):
+        return "is compressed with gzip. Unpack it, and open the model inside."
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "is text in UTF-16. Save it as UTF-8."
+    if head[:15].lower().startswith((b"<!doctype html", b"<html")):
+        return "is a web page, not a model. The download may have failed."
+    return None
+
+
+def known_by_name(name: str) -> str | None:
+    """For a file that has failed to parse."""
+    return _BY_SUFFIX.get(PurePath(name).suffix.lower())

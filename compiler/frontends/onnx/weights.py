@@ -1,0 +1,76 @@
+"""ONNX's tensors, wherever their data lies. Nothing is decoded until it is needed."""
+
+from pathlib import Path
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, numpy_helper
+
+from compiler.errors import MissingWeights
+from compiler.frontends.onnx.parts import text
+from compiler.ir.dtypes import DType
+from compiler.ir.tensor import Array, Tensor
+from compiler.limits import MAX_RANK
+
+
+def read_tensor(proto: TensorProto, model_file: Path | None) -> Tensor:
+    dtype, shape = DType.from_onnx(proto.data_type), tuple(proto.dims)
+    if dtype is None:
+        return Tensor(DType.UINT8, (), None, f"its element type, number {proto.data_type}, is unknown.")
+    if min(shape, default=0) < 0 or len(shape) > MAX_RANK:
+        return Tensor(dtype, (), None, "its shape is impossible.")
+    if proto.data_location != TensorProto.EXTERNAL:
+        return Tensor(dtype, shape, lambda: numpy_helper.to_array(proto).astype(dtype.numpy, copy=False))
+    try:
+        return _external(proto, Tensor(dtype, shape, None), model_file)
+    except MissingWeights as error:
+        return Tensor(dtype, shape, None, str(error))
+
+
+def read_sparse(proto: SparseTensorProto, model_file: Path | None) -> Tensor:
+    values, indices = read_tensor(proto.values, model_file), read_tensor(proto.indices, model_file)
+    shape = tuple(proto.dims)
+    if min(shape, default=0) < 0 or len(shape) > MAX_RANK:
+        return Tensor(values.dtype, (), None, "its shape is impossible.")
+
+    def dense() -> Array:
+        array = np.full(shape, "", object) if values.dtype is DType.STRING else np.zeros(shape, values.dtype.numpy)
+        if values.size and len(indices.shape) == 2:
+            array[tuple(indices.array.T)] = values.array
+        elif values.size:
+            array.reshape(-1)[indices.array] = values.array
+        return array
+
+    missing = values.missing or (indices.missing if values.size else None)
+    return Tensor(values.dtype, shape, None if missing else dense, missing)
+
+
+def _external(proto: TensorProto, declared: Tensor, model_file: Path | None) -> Tensor:
+    fields = {entry.key: text(entry.value) for entry in proto.external_data}
+    location = fields.get("location", "")
+    if model_file is None:
+        raise MissingWeights(f"it is kept in {location!r}, and a model in memory has no folder to look in.")
+    try:
+        offset, length = int(fields.get("offset") or 0), int(fields.get("length") or -1)
+        file = (model_file.parent / location.replace("\\", "/")).resolve()
+        # Download caches link both the model and its data into one store, so the model's real folder counts too.
+        if not any(map(file.is_relative_to, (model_file.parent.resolve(), model_file.resolve().parent))):
+            raise MissingWeights(f"it is kept in {location!r}, outside the model's folder, where we do not read.")
+        if not file.is_file():
+            raise MissingWeights(f"the file {location!r} is not beside the model.")
+        available = file.stat().st_size - offset
+    except (OSError, ValueError, RuntimeError) as error:
+        raise MissingWeights(f"its place in {location!r} cannot be read: {error}") from None
+    # Types of under a byte are packed, so only the declared length tells their size.
+    size = declared.nbytes if declared.dtype.is_native else length if length >= 0 else min(available, declared.nbytes)
+    if offset < 0 or not 0 <= size <= available:
+        raise MissingWeights(f"the file {location!r} is cut off before the data ends.")
+    if 0 < length < size:
+        raise MissingWeights(f"it needs {size:,} bytes of {location!r}, but is given {length:,}.")
+
+    def load() -> Array:
+        data = np.fromfile(file, np.uint8, size, offset=offset)
+        if declared.dtype.is_native:
+            return data.view(declared.dtype.numpy)
+        return numpy_helper.to_array(TensorProto(data_type=proto.data_type, dims=proto.dims, raw_data=data.tobytes()))
+
+    return Tensor(declared.dtype, declared.shape, load)

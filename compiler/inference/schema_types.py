@@ -1,0 +1,42 @@
+"""Asks ONNX's own inference for the output types of one node."""
+
+from collections.abc import Sequence
+
+from onnx import checker, defs, helper, numpy_helper, shape_inference
+
+from compiler.errors import BadInput
+from compiler.export.onnx_parts import node_proto, type_proto
+from compiler.frontends.onnx.parts import read_type
+from compiler.inference.contents import is_whole
+from compiler.ir.graph import Graph
+from compiler.ir.node import ABSENT, Node
+from compiler.ir.tensor import Array
+from compiler.ir.types import UNKNOWN, Type, element_dtype
+
+
+def schema_types(
+    graph: Graph, node: Node, schema: defs.OpSchema, types: Sequence[Type], contents: Sequence[Array | None]
+) -> list[Type]:
+    """Raises BadInput if the node cannot take inputs of these types."""
+    inputs = ["" if value == ABSENT else f"in{slot}" for slot, value in enumerate(node.inputs)]
+    outputs = ["" if value == ABSENT else f"out{slot}" for slot, value in enumerate(node.outputs)]
+    if any(name and element_dtype(type_) is None for name, type_ in zip(inputs, types, strict=True)):
+        return [UNKNOWN] * len(outputs)
+    data = {
+        name: numpy_helper.from_array(x)
+        for name, x in zip(inputs, contents, strict=True)
+        if x is not None and is_whole(x)
+    }
+    try:
+        inferred = shape_inference.infer_node_outputs(
+            schema,
+            node_proto(graph, node, inputs, outputs),
+            {name: type_proto(type_) for name, type_ in zip(inputs, types, strict=True)},
+            data,
+            opset_imports=[helper.make_opsetid(node.domain, graph.opset_of(node) or 1)],
+        )
+    except (shape_inference.InferenceError, checker.ValidationError, ValueError, IndexError, RuntimeError) as error:
+        cause = str(error).rpartition("Error] ")[2].strip().splitlines()[0]
+        given = ", ".join(str(type_) for name, type_ in zip(inputs, types, strict=True) if name)
+        raise BadInput(f"{node.op_type} {node.name!r} cannot take ({given}): {cause}") from None
+    return [read_type(inferred[name]) if name in inferred else UNKNOWN for name in outputs]

@@ -1,0 +1,67 @@
+"""Chooses what runs each node."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from compiler.backends.registry import Backends
+from compiler.errors import Unsupported, counted
+from compiler.ir.graph import Graph
+from compiler.ir.node import Node, NodeId, held_constant
+from compiler.ir.ops import NO_OP, RANDOM_OPS, draws_random_values, summarize_ops
+
+CONTROL_OPS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+# Control flow and random values are the executor's own work, so that they are the same on every backend.
+RUNTIME = "runtime"
+
+
+@dataclass(frozen=True)
+class Placement:
+    backend: str
+    # Why each backend that was preferred to it did not take the node.
+    refusals: Mapping[str, str] = field(default_factory=dict)
+
+
+def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, str]) -> dict[NodeId, Placement]:
+    """The first backend that can run each node. Constants need none. `declined` tells why a pass left a node."""
+    placements: dict[NodeId, Placement] = {}
+    stuck: list[tuple[Node, str]] = []
+    for node in graph.walk():
+        if held_constant(node) is not None or node.op == NO_OP:
+            continue
+        if _runs_in_executor(graph, node):
+            placements[node.id] = Placement(RUNTIME)
+            continue
+        if node.domain == "tf" or node.bodies:
+            stuck.append((node, declined.get(node.id, "it has no translation" if node.domain == "tf" else _NESTED)))
+            continue
+        refusals: dict[str, str] = {}
+        for name in backends.order:
+            if (refusal := backends.get(name).refusal(graph, node)) is None:
+                placements[node.id] = Placement(name, refusals)
+                break
+            refusals[name] = refusal
+        else:
+            stuck.append((node, "; ".join(f"{name}: {refusal}" for name, refusal in refusals.items())))
+    if stuck:
+        raise Unsupported(_describe(stuck))
+    return placements
+
+
+_NESTED = "the executor cannot run its nested graph"
+
+
+def _runs_in_executor(graph: Graph, node: Node) -> bool:
+    if node.domain or node.op == "Scan@8":
+        return False
+    return node.op_type in CONTROL_OPS or node.op_type in RANDOM_OPS or draws_random_values(graph, node)
+
+
+def _describe(stuck: list[tuple[Node, str]], most: int = 12) -> str:
+    by_op: dict[str, list[tuple[Node, str]]] = {}
+    for node, cause in stuck:
+        by_op.setdefault(node.op, []).append((node, cause))
+    lines = [f"  {summarize_ops(node for node, _ in group)}: {group[0][1].rstrip('.')}." for group in by_op.values()]
+    if hidden := lines[most:]:
+        lines[most:] = [f"  ... and {len(hidden)} more."]
+    advice = "  Choose outputs that come before these nodes to run the rest."
+    return "\n".join([f"{counted(len(by_op), 'op type')} cannot be run.", *lines, advice])

@@ -1,0 +1,78 @@
+"""Opening a model: the start of the Python API."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+from google.protobuf.message import Message
+from onnx import ModelProto
+
+from compiler.compilation.compilation import Compilation
+from compiler.compilation.options import Options
+from compiler.errors import BadInput
+from compiler.frontends.load import load_bytes, load_file
+from compiler.frontends.onnx.model import read_model
+from compiler.ir.entry import Source
+from compiler.ir.graph import Graph
+
+
+class Model:
+    """A model as its file has it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def graph(self) -> Graph:
+        return self.source.graph
+
+    def compile(
+        self,
+        *,
+        feed: Sequence[str] = (),
+        fetch: Sequence[str] = (),
+        targets: Sequence[str] = (),
+        dims: Mapping[str, int | None] | None = None,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        disable: Sequence[str] = (),
+        max_rewrites: int | None = None,
+        max_fold_bytes: int = Options.max_fold_bytes,
+    ) -> Compilation:
+        """Choose the entry point and the passes. docs/python.md describes each argument."""
+        options = Options(
+            feed=feed,
+            fetch=fetch,
+            targets=targets,
+            dims=dict(dims or {}),
+            shapes=dict(shapes or {}),
+            disable=disable,
+            max_rewrites=max_rewrites,
+            max_fold_bytes=max_fold_bytes,
+        )
+        return Compilation(self.source, options)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {self.source.format}, {len(self.graph.nodes)} nodes>"
+
+
+def load(model: str | PathLike[str] | bytes | Message | Graph, name: str | None = None) -> Model:
+    """Open a file, a file's bytes, an `onnx.ModelProto`, a `GraphDef`, or a graph from `Builder` or `parse_graph`."""
+    match model:
+        case str() | PathLike():
+            return Model(load_file(Path(model).expanduser()))
+        case Graph():
+            return Model(Source.of_graph(model, name))
+        case ModelProto():
+            # Weights are read later, so the caller's edits must not reach them.
+            copy = ModelProto()
+            copy.CopyFrom(model)
+            return Model(read_model(copy, name or copy.graph.name or "model"))
+        case Message():
+            return Model(load_bytes(model.SerializeToString(), name or "model"))
+        case bytes():
+            return Model(load_bytes(model, name or "model"))
+    raise BadInput(f"Cannot open a {type(model).__name__}. Give a path, bytes, a ModelProto, a GraphDef or a Graph.")

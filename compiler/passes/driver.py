@@ -1,0 +1,163 @@
+"""Passes, and the one gate that every change to a graph goes through."""
+
+import inspect
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from threading import Event
+from typing import Any
+
+from compiler.errors import BadInput, Cancelled, CompilerBug, Unsupported
+from compiler.inference.facts import Facts
+from compiler.ir.builder import Value
+from compiler.ir.editor import Editor
+from compiler.ir.entry import Format
+from compiler.ir.graph import NODES, Graph
+from compiler.ir.names import NameSupply
+from compiler.ir.node import ABSENT, Node, NodeId
+from compiler.ir.record import Change, Refusal, Rewrite
+from compiler.passes.rewriter import Rewriter
+from compiler.passes.rule import Declined, Rule
+from compiler.passes.settings import Settings
+from compiler.passes.splice import Splice
+
+# Rules that undo each other would run for ever.
+_MOST_REWRITES_PER_NODE = 200
+
+
+class _LimitReached(Exception):
+    pass
+
+
+class Gate:
+    """One run of one pass. `graph` can be read freely, and changed only inside `rewrite` or by rules."""
+
+    def __init__(self, graph: Graph, settings: Settings, limit: int | None = None, cancel: Event | None = None) -> None:
+        self.graph = Editor(graph, gated=True)
+        self.settings = settings
+        self.names = NameSupply([*graph.names.values(), *(node.name for node in graph.nodes.values())])
+        self.rewrites: list[Rewrite] = []
+        self._refusals: dict[tuple[str, NodeId], Refusal] = {}
+        self._limit = limit
+        self._cancel = cancel
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return [refusal for refusal in self._refusals.values() if refusal.node in self.graph.nodes]
+
+    @contextmanager
+    def rewrite(self, function: Callable[..., Any], reason: str, root: Node | None = None) -> Iterator[Editor]:
+        """Record the edits of a block as one step, for changes that are no replacement of a node."""
+        self._begin()
+        try:
+            yield self.graph
+        except BaseException:
+            self.graph.rollback()
+            raise
+        self._commit(function, reason, root)
+
+    def decline(self, function: Callable[..., Any], node: Node, reason: str) -> None:
+        self._refusals[function.__name__, node.id] = Refusal(function.__name__, node.id, reason)
+
+    def apply(self, rules: Sequence[Rule], facts: Facts | None = None) -> None:
+        """Try the rules, in order, on each node in topological order, and again near every change, until none fires.
+
+        Rules see the types in the graph's tables. A pass that runs before those are inferred gives its own `facts`.
+        """
+        facts = facts or Facts(self.graph)
+        rules_for = cache(lambda op: [rule for rule in rules if rule.applies_to(op)])
+        pending = deque(node.id for node in self.graph.walk())
+        queued = set(pending)
+        most = len(self.rewrites) + _MOST_REWRITES_PER_NODE * len(pending)
+        while pending:
+            queued.remove(pending[0])
+            node = self.graph.nodes.get(pending.popleft())
+            if node is None or not any(self._try(rule, node, facts) for rule in rules_for(node.op)):
+                continue
+            if len(self.rewrites) > most:
+                raise CompilerBug(f"The rule {self.rewrites[-1].rule} never stops firing, last at {node.name!r}.")
+            again = [near for near in dict.fromkeys(self._near(self.rewrites[-1].changes)) if near not in queued]
+            queued.update(again)
+            pending.extendleft(reversed(again))
+
+    def _try(self, rule: Rule, node: Node, facts: Facts) -> bool:
+        self._begin()
+        self._refusals.pop((rule.name, node.id), None)
+        first_new_id = self.graph.next_id
+        b = Rewriter(self.graph, facts, self.names, node)
+        try:
+            outcome = rule.function(b, node)
+            if outcome is not None and not isinstance(outcome, Declined):
+                results = [outcome] if isinstance(outcome, Value) else outcome
+                Splice(b, self.names, first_new_id).run([ABSENT if x is None else x.id for x in results])
+                self._commit(rule.function, b.reason or _summary(rule.function), node)
+                return True
+        except (BadInput, Unsupported) as error:
+            outcome = Declined(str(error))
+        except BaseException:
+            self.graph.rollback()
+            raise
+        self.graph.rollback()
+        if outcome is not None:
+            self.decline(rule.function, node, outcome.reason)
+        return False
+
+    def _near(self, changes: Sequence[Change]) -> Iterator[NodeId]:
+        """The nodes where a rule may match that did not before."""
+        index = self.graph.index
+        versions = [node for change in changes if change.table is NODES for node in (change.old, change.new) if node]
+        for node in versions:
+            yield node.id
+            for value in node.outputs:
+                yield from index.users.get(value, ())
+            for value in node.inputs:
+                # A value that is down to one user may now let that user fuse with its producer.
+                if len(users := index.users.get(value, ())) <= 1 and value in index.producer:
+                    yield index.producer[value]
+                    yield from users
+
+    def _begin(self) -> None:
+        if self._cancel is not None and self._cancel.is_set():
+            raise Cancelled("The compilation was cancelled.")
+        if self._limit is not None and len(self.rewrites) >= self._limit:
+            raise _LimitReached
+        self.graph.begin()
+
+    def _commit(self, function: Callable[..., Any], reason: str, root: Node | None) -> None:
+        if changes := self.graph.commit():
+            self.rewrites.append(Rewrite(function.__name__, reason, root, changes, function))
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A stage's worth of work. The first paragraph of the function's docstring tells the user what it does."""
+
+    name: str
+    function: Callable[[Gate], None]
+    # Optimizing passes have a switch. The others are needed for a run.
+    optimizing: bool = False
+    # The stage is left out for files of other formats.
+    only: Format | None = None
+
+    @property
+    def description(self) -> str:
+        return _summary(self.function)
+
+    def run(self, graph: Graph, settings: Settings, limit: int | None = None, cancel: Event | None = None) -> Gate:
+        """Stops early after `limit` rewrites."""
+        gate = Gate(graph, settings, limit, cancel)
+        with suppress(_LimitReached):
+            self.function(gate)
+        return gate
+
+
+def compiler_pass(
+    name: str, *, optimizing: bool = False, only: Format | None = None
+) -> Callable[[Callable[[Gate], None]], Pass]:
+    return lambda function: Pass(name, function, optimizing, only)
+
+
+def _summary(function: Callable[..., Any]) -> str:
+    return " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())

@@ -1,0 +1,125 @@
+"""Replaces calls of ONNX functions with their bodies. A function that calls itself is left alone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from compiler.errors import Unsupported
+from compiler.ir.entry import Format
+from compiler.ir.graph import Graph
+from compiler.ir.node import ABSENT, CALLEE, MAIN, AttrRef, Body, BodyId, Node, NodeId, ValueId
+from compiler.ir.types import UNKNOWN
+from compiler.limits import MAX_NESTING, MAX_NODES
+from compiler.passes.driver import Gate, compiler_pass
+from compiler.passes.prune import remove_unused_definitions
+
+
+@compiler_pass("inline", only=Format.ONNX)
+def inline(gate: Gate) -> None:
+    """Replaces each call of a function with a copy of its body, named after the call."""
+    pending = [node for node in reversed(list(gate.graph.walk())) if CALLEE in node.bodies]
+    problem = _why_not_inlinable(gate.graph) if pending else None
+    while pending:
+        call = gate.graph.nodes[pending.pop().id]
+        if problem:
+            gate.decline(inline_call, call, problem)
+        else:
+            pending += [node for node in reversed(inline_call(gate, call)) if CALLEE in node.bodies]
+    remove_unused_definitions(gate)
+
+
+def _why_not_inlinable(graph: Graph) -> str | None:
+    """Counts before copying: a few functions that call each other twice can stand for billions of nodes."""
+    inner = {body: [x for node in graph.members(body) for x in node.bodies.values()] for body in graph.bodies}
+    sizes: dict[BodyId, int] = {}
+    depths: dict[BodyId, int] = {}
+    try:
+        for body in TopologicalSorter(inner).static_order():
+            sizes[body] = len(graph.members(body)) + sum(sizes[x] for x in inner[body])
+            depths[body] = max((depths[x] + (not graph.bodies[x].is_function) for x in inner[body]), default=0)
+    except CycleError as error:
+        return f"the function {graph.bodies[error.args[1][0]].name!r} calls itself"
+    if sizes[MAIN] > MAX_NODES or depths[MAIN] > MAX_NESTING:
+        raise Unsupported(f"Inlined, the graph would be over the limit of {MAX_NODES:,} nodes or {MAX_NESTING} levels.")
+    return None
+
+
+def inline_call(gate: Gate, call: Node) -> list[Node]:
+    """The call's inputs and attributes take the place of the function's own."""
+    function = gate.graph.bodies[call.bodies[CALLEE]]
+    with gate.rewrite(inline_call, f"{call.name!r} calls {function.name}.", call) as graph:
+        touched = graph.remove_node(call)
+        copier = _Copier(gate, call, function)
+        copier.copy_nodes(function.id, call.parent)
+        for outer, inner in zip(call.outputs, function.outputs, strict=False):
+            if outer != ABSENT and copier.value(inner) != outer:
+                graph.replace_uses(outer, copier.value(inner))
+        top = [node.id for node in copier.copies if node.parent == call.parent]
+        for waiter in [graph.nodes[node] for node in graph.index.control_users.get(call.id, ())]:
+            graph.set_node(replace(waiter, control=(*(x for x in waiter.control if x != call.id), *top)))
+        if call.id in (body := graph.bodies[call.parent]).targets:
+            graph.set_body(replace(body, targets=(*(x for x in body.targets if x != call.id), *top)))
+        graph.forget_unused(touched)
+    return copier.copies
+
+
+class _Copier:
+    def __init__(self, gate: Gate, call: Node, function: Body) -> None:
+        self._gate = gate
+        self._graph = graph = gate.graph
+        self._call = call
+        self._attrs = {**function.attrs, **call.attrs}
+        self._values = {formal: call.input(slot) for slot, formal in enumerate(function.inputs)}
+        self._nodes: dict[NodeId, NodeId] = {}
+        self.copies: list[Node] = []
+        for outer, inner in zip(call.outputs, function.outputs, strict=False):
+            if outer != ABSENT and graph.producer(inner):
+                self._values.setdefault(inner, outer)
+
+    def value(self, value: ValueId) -> ValueId:
+        graph = self._graph
+        if value == ABSENT or value in graph.constants:
+            return value
+        if value not in self._values:
+            self._values[value] = graph.new_value(self._scoped(graph.names[value]), graph.types.get(value, UNKNOWN))
+        return self._values[value]
+
+    def copy_nodes(self, source: BodyId, target: BodyId) -> None:
+        for node in self._graph.order(source):
+            self._nodes[node.id] = self._graph.new_id()
+            inputs = list(map(self.value, node.inputs))
+            while inputs and inputs[-1] == ABSENT:
+                inputs.pop()
+            inherited = self._call.control if target == self._call.parent else ()
+            copy = Node(
+                self._nodes[node.id],
+                self._scoped(node.name),
+                node.op,
+                tuple(inputs),
+                tuple(map(self.value, node.outputs)),
+                self._resolved(node.attrs),
+                target,
+                (*(self._nodes.get(earlier, earlier) for earlier in node.control), *inherited),
+                {label: self._body(self._graph.bodies[body]) for label, body in node.bodies.items()},
+                (*node.origins, *self._call.origins),
+            )
+            self._graph.set_node(copy)
+            self.copies.append(copy)
+
+    def _body(self, body: Body) -> BodyId:
+        if body.is_function:
+            return body.id
+        inputs, outputs = tuple(map(self.value, body.inputs)), tuple(map(self.value, body.outputs))
+        copy = Body(self._graph.new_id(), body.name, inputs, outputs)
+        self._graph.set_body(copy)
+        self.copy_nodes(body.id, copy.id)
+        return copy.id
+
+    def _resolved(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """An attribute that the caller does not give, and that has no default, is left out."""
+        given = {key: self._attrs.get(x.name) if isinstance(x, AttrRef) else x for key, x in attrs.items()}
+        return {key: value for key, value in given.items() if value is not None}
+
+    def _scoped(self, name: str) -> str:
+        return self._gate.names.claim(f"{self._call.name}/{name.lstrip('/')}")

@@ -1,0 +1,125 @@
+"""Cuts a file down to one entry point."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from compiler.errors import BadInput, counted, listing
+from compiler.ir.editor import Editor
+from compiler.ir.entry import EntryPoint
+from compiler.ir.graph import CONSTANTS, NAMES, TYPES, Graph
+from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
+from compiler.ir.types import TensorType, Type, as_tensor
+from compiler.passes.driver import Gate, compiler_pass
+
+
+@compiler_pass("prune")
+def prune(gate: Gate) -> None:
+    """Makes the entry point's feeds and fetches the graph's inputs and outputs, and drops all that they do not need."""
+    graph, entry = gate.graph, gate.settings.entry
+    needed, read = needed_by(graph, entry)
+    set_entry_point(gate, read)
+    for node in reversed(graph.order(MAIN)):
+        if node.id not in needed:
+            remove_unneeded_node(gate, node)
+    remove_unused_definitions(gate)
+
+
+def needed_by(graph: Graph, entry: EntryPoint) -> tuple[set[NodeId], set[ValueId]]:
+    """The nodes of the main graph that an entry point runs, and the values that it reads."""
+    fed = set(entry.feeds.values())
+    read = set(entry.fetches.values())
+    needed: set[NodeId] = set()
+    pending = [*entry.targets, *(graph.index.producer.get(value) for value in read - fed)]
+    while pending:
+        node_id = pending.pop()
+        if node_id is None or node_id in needed or node_id not in graph.nodes:
+            continue
+        node = graph.nodes[node_id]
+        if node.outputs and fed.issuperset(node.outputs):  # a fed node counts as done, even for a control edge
+            continue
+        needed.add(node_id)
+        values = graph.reads(node)
+        read.update(values)
+        pending += [*node.control, *(graph.index.producer.get(value) for value in values if value not in fed)]
+    return needed, read
+
+
+def set_entry_point(gate: Gate, read: set[ValueId]) -> None:
+    """Each fed value becomes an input, in place of the node or weight that defined it. Feeds that nothing reads go."""
+    entry = gate.settings.entry
+    feeds: dict[ValueId, str] = {}
+    for name, value in entry.feeds.items():
+        if value in read:
+            feeds.setdefault(value, name)
+    reason = f"The entry point is {entry.description}: {listing(feeds.values())} in, {listing(entry.fetches)} out."
+    with gate.rewrite(set_entry_point, reason) as graph:
+        before = graph.main
+        for value, name in feeds.items():
+            type_ = _input_type(name, graph.type_of(value), gate.settings.shapes.get(name))
+            if type_ != graph.types.get(value):
+                graph.put(TYPES, value, type_)
+            if name != graph.names[value]:
+                graph.put(NAMES, value, name)
+            graph.put(CONSTANTS, value, None)
+        targets = entry.targets
+        for value in feeds:
+            if (producer := graph.producer(value)) is not None and _detach(graph, producer, set(feeds)):
+                targets = tuple(target for target in targets if target != producer.id)
+        outputs, names = tuple(entry.fetches.values()), tuple(entry.fetches)
+        after = replace(before, inputs=tuple(feeds), outputs=outputs, output_names=names, targets=targets)
+        if after != before:
+            graph.set_body(after)
+            graph.forget_unused(before.inputs)
+
+
+def _input_type(name: str, declared: Type, shape: tuple[int, ...] | None) -> Type:
+    """Every open dimension gets a name, so that the user can bind it and inference can follow it."""
+    tensor = as_tensor(declared)
+    if shape is not None:
+        fixed = zip(tensor.shape or (), shape, strict=False)
+        if tensor.rank not in (None, len(shape)) or any(isinstance(a, int) and a != b for a, b in fixed):
+            raise BadInput(f"Input {name!r} is {declared}, and cannot have the shape {list(shape)}.")
+        return TensorType(tensor.dtype, shape)
+    if tensor.shape is None:
+        return declared
+    return replace(
+        tensor, shape=tuple(f"{name}.{axis}" if dim is None else dim for axis, dim in enumerate(tensor.shape))
+    )
+
+
+def _detach(graph: Editor, producer: Node, fed: set[ValueId]) -> bool:
+    """Take the fed values away from their node. Returns whether nothing is left of it."""
+    if not fed.issuperset(producer.outputs):
+        unused = {value: graph.new_value(f"{graph.names[value]}_unfed") for value in producer.outputs if value in fed}
+        graph.set_node(replace(producer, outputs=tuple(unused.get(value, value) for value in producer.outputs)))
+        return False
+    for waiter in [graph.nodes[node] for node in graph.index.control_users.get(producer.id, ())]:
+        graph.set_node(replace(waiter, control=tuple(node for node in waiter.control if node != producer.id)))
+    graph.forget_unused(set(graph.remove_node(producer)) - fed)
+    return True
+
+
+def remove_unneeded_node(gate: Gate, node: Node) -> None:
+    """No output or target of the entry point depends on this node."""
+    with gate.rewrite(remove_unneeded_node, f"Nothing that is fetched needs {node.name!r}.", node) as graph:
+        graph.forget_unused(value for value in graph.remove_node(node) if value != ABSENT)
+
+
+def remove_unused_definitions(gate: Gate) -> None:
+    """Functions that nothing calls, and weights that nothing reads."""
+    graph = gate.graph
+    called = _called_from(graph, [MAIN])
+    functions = [body for body in graph.bodies.values() if body.is_function and body.id not in called]
+    weights = [value for value in graph.constants if not graph.use_count(value)]
+    reason = f"Nothing uses {counted(len(functions), 'function')} and {counted(len(weights), 'weight')}."
+    with gate.rewrite(remove_unused_definitions, reason):
+        graph.forget_unused([*weights, *(value for function in functions for value in graph.remove_body(function))])
+
+
+def _called_from(graph: Graph, roots: Iterable[BodyId]) -> set[BodyId]:
+    reached, pending = set(), list(roots)
+    while pending:
+        if (body := pending.pop()) not in reached:
+            reached.add(body)
+            pending += [nested for node in graph.members(body) for nested in node.bodies.values()]
+    return reached

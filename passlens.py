@@ -1,0 +1,40 @@
+"""passlens: a step-through debugger for machine-learning graph compilers.
+
+    compilation = passlens.load("model.onnx").compile(dims={"batch": 1})
+    for stage in compilation.stages:
+        print(stage.name, len(stage.graph.nodes))
+    result = compilation.run(backend="numpy")
+
+These names are the whole public API, and docs/python.md describes them. Every other module is internal.
+"""
+
+from compiler.compilation.compilation import Compilation
+from compiler.compilation.result import RunResult
+from compiler.compilation.stage import Stage
+from compiler.errors import BadInput, Cancelled, CompilerBug, PasslensError, Unsupported
+from compiler.ir.builder import Builder
+from compiler.ir.graph import Graph
+from compiler.ir.networkx_view import to_networkx
+from compiler.ir.parser import parse_graph
+from compiler.ir.printer import to_text
+from compiler.ir.verifier import verify as find_faults
+from compiler.model import Model, load
+
+__all__ = [
+    "BadInput",
+    "Builder",
+    "Cancelled",
+    "Compilation",
+    "CompilerBug",
+    "Graph",
+    "Model",
+    "PasslensError",
+    "RunResult",
+    "Stage",
+    "Unsupported",
+    "find_faults",
+    "load",
+    "parse_graph",
+    "to_networkx",
+    "to_text",
+]
