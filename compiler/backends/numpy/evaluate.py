@@ -48,7 +48,7 @@ def _op(domain: str, op_type: str, opset: int | None) -> _Op:
         kernel,
         schema is not None and reference.is_trusted(domain, op_type, version),
         frozenset(schema.attributes) if schema else None,
-        {name: value for name, value in defaults.items() if kernel and name in kernel.signature.parameters},
+        {name: value for name, value in defaults.items() if kernel and kernel.takes(name)},
         DTypeRules(schema),
     )
 

@@ -43,7 +43,12 @@ class Kernel:
 
     @cached_property
     def _positional(self) -> list[inspect.Parameter]:
-        return [formal for formal in self.signature.parameters.values() if formal.kind is not formal.KEYWORD_ONLY]
+        return [formal for formal in self.signature.parameters.values() if formal.kind < formal.KEYWORD_ONLY]
+
+    def takes(self, attribute: str) -> bool:
+        """A kernel with `**attrs` hands on what its schema declares, and is trusted to cover all of it."""
+        formals = self.signature.parameters
+        return attribute in formals or any(formal.kind is formal.VAR_KEYWORD for formal in formals.values())
 
     def refusal(self, node: Node) -> str | None:
         return self._input_refusal(node) or self._attribute_refusal(node) or self._result_refusal(node)
@@ -61,9 +66,9 @@ class Kernel:
     def _attribute_refusal(self, node: Node) -> str | None:
         for name, value in node.attrs.items():
             formal = self.signature.parameters.get(name)
-            if formal is None:
+            if not self.takes(name):
                 return f"its kernel does not implement the attribute {name!r}"
-            if get_origin(formal.annotation) is Literal and value not in get_args(formal.annotation):
+            if formal and get_origin(formal.annotation) is Literal and value not in get_args(formal.annotation):
                 return f"its kernel does not implement {name}={value!r}"
         return None
 

@@ -110,7 +110,10 @@ def softmax(x: Array, *, axis: int = -1) -> Array:
 @kernel("LogSoftmax", since=13, widens=True)
 def log_softmax(x: Array, *, axis: int) -> Array:
     shifted = _below_maximum(x, axis)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    # The largest term is exactly 1. Keeping it out of the sum saves the digits of a result near zero.
+    is_largest = shifted == 0
+    ties = (is_largest.sum(axis, keepdims=True) - 1).astype(x.dtype)
+    return shifted - np.log1p(np.where(is_largest, 0, np.exp(shifted)).sum(axis, keepdims=True) + ties)
 
 
 @kernel("Hardmax", since=13, widens=True)

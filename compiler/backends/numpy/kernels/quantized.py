@@ -1,6 +1,5 @@
 """Quantization, and products of quantized tensors."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
@@ -10,7 +9,6 @@ from compiler.backends.numpy.arrays import along, axis_of, dtype_of, require, wi
 from compiler.backends.numpy.kernels.casts import convert
 from compiler.backends.numpy.kernels.convolution import conv
 from compiler.backends.numpy.kernels.linear import matmul
-from compiler.backends.numpy.kernels.windows import AutoPad
 from compiler.backends.numpy.registry import kernel
 from compiler.ir.dtypes import DType
 from compiler.ir.tensor import Array
@@ -125,30 +123,10 @@ def qlinear_matmul(
 
 
 @kernel("ConvInteger")
-def conv_integer(
-    x: Array,
-    w: Array,
-    x_zero: Array | None = None,
-    w_zero: Array | None = None,
-    *,
-    auto_pad: AutoPad,
-    dilations: Sequence[int] = (),
-    group: int,
-    kernel_shape: Sequence[int] = (),
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-) -> Array:
-    sums = conv(
-        _centered(x, None if x_zero is None else x_zero.reshape(())),
-        _centered(w, None if w_zero is None else _spread(w_zero, w, 0, 0)),
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
-    return sums.astype(np.int64).astype(np.int32)
+def conv_integer(x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None, **window: Any) -> Array:
+    centered_x = _centered(x, None if x_zero is None else x_zero.reshape(()))
+    centered_w = _centered(w, None if w_zero is None else _spread(w_zero, w, 0, 0))
+    return conv(centered_x, centered_w, **window).astype(np.int64).astype(np.int32)
 
 
 @kernel("QLinearConv")
@@ -162,23 +140,9 @@ def qlinear_conv(
     y_scale: Array,
     y_zero: Array,
     bias: Array | None = None,
-    *,
-    auto_pad: AutoPad,
-    dilations: Sequence[int] = (),
-    group: int,
-    kernel_shape: Sequence[int] = (),
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
+    **window: Any,
 ) -> Array:
-    sums = conv_integer(
-        *(x, w, x_zero, w_zero),
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
+    sums = conv_integer(x, w, x_zero, w_zero, **window)
     if bias is not None:
         sums = sums + _spread(bias, sums, 1, 0)
     return requantize(sums, x_scale.reshape(()) * _spread(w_scale, sums, 1, 0) / y_scale.reshape(()), y_zero)

@@ -14,8 +14,7 @@ _COMPLEX = np.dtype(np.complex128)
 
 def _numbers(x: Array) -> Array:
     require(x.shape[-1] in (1, 2), "the last axis must have size 1 for real numbers, or 2 for complex ones")
-    parts = np.ascontiguousarray(x, np.float64)
-    return (parts if x.shape[-1] == 1 else parts.view(_COMPLEX))[..., 0]
+    return (x if x.shape[-1] == 1 else np.ascontiguousarray(x).view(np.result_type(x, np.complex64)))[..., 0]
 
 
 def _forward(signal: Array, length: int, axis: int, onesided: int) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -63,6 +63,7 @@ def sweeps_of(
     ceil_mode: int = 0,
 ) -> list[Sweep]:
     rank = len(kernel_shape)
+    require(auto_pad in get_args(AutoPad), f"auto_pad cannot be {auto_pad!r}")
     require(rank and x.ndim == rank + 2, f"a kernel of {rank} dimensions needs an input of rank {rank + 2}")
     kernel_shape, strides = per_axis(kernel_shape, rank, "the kernel", 1), per_axis(strides, rank, "strides", 1)
     dilations = per_axis(dilations, rank, "dilations", 1)
