@@ -15,13 +15,13 @@ from compiler.frontends.tensorflow.signatures import Signature, find_signature
 from compiler.frontends.tensorflow.tensors import value_type
 from compiler.ir.editor import Editor
 from compiler.ir.graph import OPSETS, WORKING_OPSET, Graph
-from compiler.ir.node import MAIN, Body, BodyId, Node, NodeId, ValueId
+from compiler.ir.node import CALLEE, MAIN, Body, BodyId, Node, NodeId, ValueId
 from compiler.ir.tensor import Tensor
 from compiler.ir.types import Shape, TensorType, Type
 from compiler.limits import MAX_NODES
 
-# The key in `Node.bodies` of the function that a node calls by using its name as the op.
-CALLEE = "f"
+# These only call their attribute `f`, just as a node does whose op is the name of a function.
+CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 # Up to this version of the format, a Placeholder's empty shape meant "unknown".
 LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21
 # `node` and `node:1` in a graph, `node:z:0` in a function.
@@ -118,8 +118,10 @@ class _Reader:
             if functions and all(function.name in self._functions for function in functions.values()):
                 del draft.attrs[name]
                 for label, function in functions.items():
-                    draft.bodies[label] = self._function_ids[function.name]
-                    draft.attrs.update({f"{label}.{key}": item for key, item in _read_attrs(function.attr).items()})
+                    is_callee = label == "f" and draft.proto.op in CALL_OPS
+                    draft.bodies[CALLEE if is_callee else label] = self._function_ids[function.name]
+                    prefix = "" if is_callee else f"{label}."
+                    draft.attrs.update({prefix + key: item for key, item in _read_attrs(function.attr).items()})
 
     def _declare_outputs(self, draft: _Draft) -> None:
         signature = self._signatures.get(draft.proto.op) or find_signature(draft.proto.op)

@@ -1,0 +1,72 @@
+"""Gathers the translators of all families, and explains the nodes that none of them takes."""
+
+import re
+from functools import cache
+from importlib import import_module
+
+from compiler.frontends.tensorflow.signatures import find_signature
+from compiler.ir.node import Node
+from compiler.passes.rewriter import Rewriter
+from compiler.passes.rule import Declined, Rule, rule
+from compiler.passes.translate.translator import TRANSLATORS, Translator
+
+FAMILIES = (
+    "activations",
+    "arithmetic",
+    "convolution",
+    "fused",
+    "gather",
+    "joining",
+    "logic",
+    "matrices",
+    "normalization",
+    "padding",
+    "plumbing",
+    "pooling",
+    "quantization",
+    "random",
+    "reductions",
+    "resize",
+    "segments",
+    "shapes",
+    "slicing",
+    "space",
+    "unary",
+)
+_REASONS = {
+    r"(Ref)?(Switch|Merge|Enter|Exit|NextIteration)|LoopCond|_SwitchN|(Stateless|_)?(If|While|Case)|For": (
+        "TensorFlow's control flow is not supported"
+    ),
+    r"Tensor(Array|List)\w*": "tensor arrays and lists are not supported",
+    r"\w*Variable\w*|Var(Handle|IsInitialized)Op|Assign\w*|Resource\w+|(Sparse)?Apply\w+": (
+        "variables are not supported"
+    ),
+    r"Stateless\w+": "its result is fixed by TensorFlow's own random generator, which we do not reproduce",
+}
+
+
+@cache
+def translators() -> dict[str, Translator]:
+    """By the name of TensorFlow's op."""
+    for family in FAMILIES:
+        import_module(f"{__package__}.{family}")
+    return TRANSLATORS
+
+
+def all_rules() -> list[Rule]:
+    return [*(translator.rule for translator in dict.fromkeys(translators().values())), no_translation]
+
+
+@rule()
+def no_translation(_: Rewriter, node: Node) -> Declined | None:
+    """A TensorFlow op without a translator stays as it is. A run that needs it is refused."""
+    if node.domain != "tf" or node.op_type in TRANSLATORS:
+        return None
+    for pattern, reason in _REASONS.items():
+        if re.fullmatch(pattern, node.op_type):
+            return Declined(reason)
+    if node.bodies:
+        return Declined("it calls a function that was not inlined")
+    if find_signature(node.op_type) is None:
+        return Declined(f"{node.op_type} is not one of TensorFlow's own ops")
+    return Declined(f"{node.op_type} has no translation")

@@ -1,0 +1,100 @@
+"""Image resizing, channels last."""
+
+import numpy as np
+
+from compiler.ir.builder import Value
+from compiler.ir.dtypes import DType
+from compiler.passes.rewriter import Rewriter
+from compiler.passes.translate.operands import cast, clamp, require
+from compiler.passes.translate.sizes import Size, along, arange, entries, numbers, scalar, size_of, vector
+from compiler.passes.translate.translator import translates
+from compiler.passes.translate.windows import NHWC
+
+# TensorFlow looks its cubic weights up in a table with this many steps between two pixels.
+_CUBIC_TABLE_STEPS = 1024
+
+
+@translates("ResizeBilinear")
+def resize_bilinear(
+    b: Rewriter, x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Value:
+    """ONNX's linear Resize, channels first, in f32."""
+    mode = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
+    return _resized(b, cast(b, x, DType.FLOAT), _target(b, size), mode="linear", coordinate_transformation_mode=mode)
+
+
+@translates("ResizeNearestNeighbor")
+def resize_nearest(
+    b: Rewriter, x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Value:
+    """Gathers the rows and columns that TensorFlow's f32 arithmetic picks. A plain upsampling is ONNX's Resize."""
+    source, target = [size_of(b, x, 1), size_of(b, x, 2)], _target(b, size)
+    old, new = numbers(source), numbers(target)
+    # Only a scale that is a power of two is exact, and leaves runtimes no tie to break differently.
+    if (
+        old
+        and new
+        and not align_corners
+        and all(m and n % m == 0 and (n // m).bit_count() == 1 for m, n in zip(old, new, strict=True))
+    ):
+        return _resized(b, x, target, mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    for axis, length, wanted in zip((1, 2), source, target, strict=True):
+        position = _positions(b, length, wanted, align_corners, half_pixel_centers)
+        nearest = b.op("Floor", position)
+        if align_corners:
+            nearest += cast(b, b.op("GreaterOrEqual", position - nearest, 0.5), DType.FLOAT)
+        x = b.op("Gather", x, b.op("Min", cast(b, nearest, DType.INT64), scalar(b, length - 1)), axis=axis)
+    return x
+
+
+@translates("ResizeBicubic")
+def resize_bicubic(
+    b: Rewriter, x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Value:
+    """Weighs four neighbours along each axis. ONNX's Resize would differ, as TensorFlow rounds the positions."""
+    x = cast(b, x, DType.FLOAT)
+    for axis, wanted in zip((1, 2), _target(b, size), strict=True):
+        length = size_of(b, x, axis)
+        position = along(b, _positions(b, length, wanted, align_corners, half_pixel_centers), 1)
+        if half_pixel_centers:
+            position -= 0.5
+        left, offsets = b.op("Floor", position), np.arange(-1, 3)
+        fraction = b.op("Round", (position - left) * _CUBIC_TABLE_STEPS) / _CUBIC_TABLE_STEPS
+        distance = b.op("Abs", fraction - offsets.astype(np.float32))
+        weights = _cubic_weights(b, distance, -0.5 if half_pixel_centers else -0.75)
+        neighbours = cast(b, left, DType.INT64) + offsets
+        inside = clamp(b, neighbours, 0, scalar(b, length - 1))
+        if half_pixel_centers:  # neighbours outside the image do not count
+            weights = b.op("Where", b.op("Equal", neighbours, inside), weights, 0)
+            weights /= b.op("ReduceSum", weights, [1])
+        x = b.op(
+            "ReduceSum", b.op("Gather", x, inside, axis=axis) * along(b, weights, 3 - axis), [axis + 1], keepdims=0
+        )
+    return x
+
+
+def _cubic_weights(b: Rewriter, distance: Value, a: float) -> Value:
+    """Keys's kernel."""
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
+    return b.op("Where", b.op("LessOrEqual", distance, 1), near, far)
+
+
+def _positions(b: Rewriter, length: Size, wanted: Size, align_corners: bool, half_pixel_centers: bool) -> Value:
+    """Where each new pixel lies among the old ones."""
+    old, new = (cast(b, scalar(b, size), DType.FLOAT) for size in (length, wanted))
+    scale = (old - 1) / b.op("Max", new - 1, 1) if align_corners else old / new
+    steps = cast(b, arange(b, wanted), DType.FLOAT)
+    return (steps + 0.5 if half_pixel_centers else steps) * scale
+
+
+def _target(b: Rewriter, size: Value) -> list[Size]:
+    target = entries(b, b.op("Reshape", size, [2]) if size.shape != (2,) else size)
+    require(all(isinstance(wanted, Value) or wanted > 0 for wanted in target), "its new size must be positive")
+    return target
+
+
+def _resized(b: Rewriter, x: Value, target: list[Size], **attrs: str) -> Value:
+    source = NHWC.to_onnx(b, x)
+    sizes = vector(b, [size_of(b, source, 0), size_of(b, source, 1), *target])
+    return NHWC.from_onnx(b, b.node("Resize", [source, None, None, sizes], attrs)[0])
