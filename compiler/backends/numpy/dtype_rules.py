@@ -25,7 +25,7 @@ class DTypeRules:
             all(kind.startswith("tensor") for kind in allowed.get(formal.type_str, [formal.type_str]))
             for formal in inputs
         ] or [True]
-        self._required = [formal.option.name != "Optional" for formal in inputs] or [False]
+        self._required = [formal.option != defs.OpSchema.FormalParameterOption.Optional for formal in inputs] or [False]
 
     def check(self, inputs: Sequence[RunValue]) -> None:
         last = len(self._input_like) - 1
@@ -34,10 +34,12 @@ class DTypeRules:
             if not isinstance(x, np.ndarray):
                 if self._tensor_only[formal] and (x is not None or self._required[formal]):
                     raise TypeError(f"input {position} must be a tensor")
-            elif (like := self._input_like[formal]) is not None and isinstance(twin := inputs[like], np.ndarray):
-                # Shape inference mixes integers with object arrays of symbolic sizes.
-                if twin.dtype != x.dtype and "O" not in (twin.dtype.kind, x.dtype.kind):
-                    raise TypeError(f"inputs {like} and {position} must have the same element type")
+                continue
+            like = self._input_like[formal]
+            twin = inputs[like] if like is not None and isinstance(inputs[like], np.ndarray) else x
+            # Shape inference mixes integers with object arrays of symbolic sizes.
+            if twin.dtype != x.dtype and "O" not in (twin.dtype.kind, x.dtype.kind):
+                raise TypeError(f"inputs {like} and {position} must have the same element type")
 
     def settle(self, slot: int, result: RunValue, inputs: Sequence[RunValue], narrows: bool) -> RunValue:
         """A kernel's result as a run value of the right dtype. `narrows` undoes the widening of its inputs."""

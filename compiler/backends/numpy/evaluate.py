@@ -65,7 +65,12 @@ def refusal(graph: Graph, node: Node) -> str | None:
             return f"the attribute {name!r} has no value until its function is called"
         if op.declared is not None and name not in op.declared:
             return f"this version of the op has no attribute {name!r}"
-    return op.kernel.refusal(node) if op.kernel else None
+    if op.kernel is None:
+        return None
+    for name in op.kernel.required_attrs:
+        if name not in node.attrs and name not in op.defaults:
+            return f"its kernel needs the attribute {name!r}"
+    return op.kernel.refusal(node)
 
 
 def evaluate(graph: Graph, node: Node, inputs: Sequence[RunValue]) -> list[RunValue]:

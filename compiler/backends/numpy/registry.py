@@ -45,6 +45,11 @@ class Kernel:
     def _positional(self) -> list[inspect.Parameter]:
         return [formal for formal in self.signature.parameters.values() if formal.kind < formal.KEYWORD_ONLY]
 
+    @cached_property
+    def required_attrs(self) -> list[str]:
+        keywords = (formal for formal in self.signature.parameters.values() if formal.kind is formal.KEYWORD_ONLY)
+        return [formal.name for formal in keywords if formal.default is formal.empty and formal.name != OUTPUT_COUNT]
+
     def takes(self, attribute: str) -> bool:
         """A kernel with `**attrs` hands on what its schema declares, and is trusted to cover all of it."""
         formals = self.signature.parameters

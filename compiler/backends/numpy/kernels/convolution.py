@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import along, check_size, require
+from compiler.backends.numpy.arrays import along, check_size, ints, require
 from compiler.backends.numpy.kernels.movement import pad_constant
 from compiler.backends.numpy.kernels.windows import AutoPad, per_axis, split_padding, sweeps_of, windows_of
 from compiler.backends.numpy.registry import kernel
@@ -44,7 +44,7 @@ def conv(
     batch, channels, maps, rank = x.shape[0], x.shape[1], w.shape[0], x.ndim - 2
     require(channels == w.shape[1] * group, f"the weights need {w.shape[1] * group} channels, not {channels}")
     require(maps % group == 0, f"{maps} feature maps do not split into {group} groups")
-    sweeps = sweeps_of(x, w.shape[2:], strides, dilations, pads, auto_pad)
+    sweeps = sweeps_of(x.shape, w.shape[2:], strides, dilations, pads, auto_pad)
     shape = (batch, maps, *(sweep.count for sweep in sweeps))
     check_size(shape, x.dtype)
     y = np.empty(shape, x.dtype)
@@ -83,7 +83,7 @@ def conv_transpose(
     strides, dilations = per_axis(strides, rank, "strides", 1), per_axis(dilations, rank, "dilations", 1)
     output_padding = per_axis(output_padding, rank, "output_padding", 0)
     pads = per_axis(pads if auto_pad != "VALID" else (), 2 * rank, "pads", 0)
-    full = _spread(x, w, group, strides, dilations)
+    full = _overlap_add(_spread(x, w, group), strides, dilations)
     widths = [(0, 0), (0, 0)]
     for axis, length in enumerate(full.shape[2:]):
         before, wanted = pads[axis], length + output_padding[axis] - pads[axis] - pads[axis + rank]
@@ -94,19 +94,40 @@ def conv_transpose(
     return _with_bias(pad_constant(full, widths), bias)
 
 
-def _spread(x: Array, w: Array, group: int, strides: Sequence[int], dilations: Sequence[int]) -> Array:
-    """The transposed convolution before any padding is cut off."""
+def _spread(x: Array, w: Array, group: int) -> Array:
+    """What each input element adds to the output through each tap: [batch, maps, *taps, *sizes]."""
     batch, channels, *sizes = x.shape
-    maps, taps = w.shape[1] * group, w.shape[2:]
-    reach = [(size - 1) * stride + 1 for size, stride in zip(sizes, strides, strict=True)]
-    lengths = [length + (count - 1) * step for length, count, step in zip(reach, taps, dilations, strict=True)]
-    check_size((batch, maps, *lengths), x.dtype)
-    check_size((batch, maps, *taps, *sizes), x.dtype)
+    shape = (batch, w.shape[1] * group, *w.shape[2:], *sizes)
+    check_size(shape, x.dtype)
     filters = w.reshape(group, channels // group, math.prod(w.shape[1:])).mT
-    columns = filters @ x.reshape(batch, group, channels // group, math.prod(sizes))
-    columns = columns.reshape(batch, maps, *taps, *sizes)
-    full = np.zeros((batch, maps, *lengths), x.dtype)
+    return (filters @ x.reshape(batch, group, channels // group, math.prod(sizes))).reshape(shape)
+
+
+def _overlap_add(columns: Array, strides: Sequence[int], dilations: Sequence[int]) -> Array:
+    """Sums [batch, maps, *taps, *windows] into an image that still has its padding."""
+    taps, windows = columns.shape[2 : -len(strides)], columns.shape[-len(strides) :]
+    reach = [(count - 1) * stride + 1 for count, stride in zip(windows, strides, strict=True)]
+    lengths = [length + (count - 1) * step for length, count, step in zip(reach, taps, dilations, strict=True)]
+    check_size((*columns.shape[:2], *lengths), columns.dtype)
+    image = np.zeros((*columns.shape[:2], *lengths), columns.dtype)
     for tap in np.ndindex(*taps):
         starts = np.multiply(tap, dilations)
-        full[(..., *map(slice, starts, starts + reach, strides))] += columns[:, :, *tap]
-    return full
+        image[:, :, *map(slice, starts, starts + reach, strides)] += columns[:, :, *tap]
+    return image
+
+
+@kernel("Col2Im", widens=True)
+def col2im(
+    x: Array,
+    image_shape: Array,
+    block_shape: Array,
+    *,
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Array:
+    taps = ints(block_shape)
+    sweeps = sweeps_of((0, 0, *ints(image_shape)), taps, strides, dilations, pads, "NOTSET")
+    columns = x.reshape(len(x), x.shape[1] // math.prod(taps), *taps, *(sweep.count for sweep in sweeps))
+    image = _overlap_add(columns, [sweep.stride for sweep in sweeps], [sweep.dilation for sweep in sweeps])
+    return pad_constant(image, [(0, 0), (0, 0), *((-sweep.widths[0], -sweep.widths[1]) for sweep in sweeps)])

@@ -42,17 +42,18 @@ def _attend(
     bias: Array | None,
     *,
     scale: float,
-    causal: int,
+    past: int | None,
     penalty: float,
 ) -> Array:
+    """In causal attention, `past` counts the keys that come before the first query. Otherwise it is None."""
     scores = matmul(query, key.mT) * (scale or 1 / math.sqrt(query.shape[-1]))
     batch, _, queries, keys = scores.shape
     if bias is not None:
         scores += bias
     if mask is not None:
         scores += np.where(_visible(mask, batch, keys), 0, penalty).astype(scores.dtype)
-    if causal:
-        scores = np.where(np.tri(queries, keys, keys - queries, bool), scores, -np.inf)
+    if past is not None:
+        scores = np.where(np.tri(queries, keys, past, bool), scores, -np.inf)
     return _merge_heads(matmul(softmax(scores), value))
 
 
@@ -81,7 +82,8 @@ def attention(
     query, key, value = (_split_heads(part, num_heads) for part in parts)
     if past is not None:
         key, value = np.concatenate([past[0], key], 2), np.concatenate([past[1], value], 2)
-    y = _attend(query, key, value, mask, attention_bias, scale=scale, causal=unidirectional, penalty=mask_filter_value)
+    earlier = key.shape[2] - query.shape[2] if unidirectional else None
+    y = _attend(query, key, value, mask, attention_bias, scale=scale, past=earlier, penalty=mask_filter_value)
     return y, np.stack([key, value]) if output_count > 1 else None
 
 
@@ -111,9 +113,12 @@ def multi_head_attention(
     if key is None or value is None:
         raise NotImplementedError("its kernel does not implement packed queries, keys and values")
     query, key, value = heads(query, 0), heads(key, query.shape[-1]), heads(value, 2 * query.shape[-1])
+    if unidirectional and key.shape[2] != query.shape[2]:
+        raise NotImplementedError("causal attention is not defined for keys and queries of different lengths")
     if past_key is not None and past_value is not None:
         key, value = np.concatenate([past_key, key], 2), np.concatenate([past_value, value], 2)
-    y = _attend(query, key, value, mask, attention_bias, scale=scale, causal=unidirectional, penalty=mask_filter_value)
+    earlier = (0 if past_key is None else past_key.shape[2]) if unidirectional else None
+    y = _attend(query, key, value, mask, attention_bias, scale=scale, past=earlier, penalty=mask_filter_value)
     return y, key, value
 
 
@@ -135,11 +140,8 @@ def rotary_embedding(
     if position_ids.size == 1:  # the position of the first step
         position_ids = position_ids.reshape(1, 1) + np.arange(heads.shape[2])
     cos, sin = (cache[position_ids, : rotated // 2][:, None] for cache in (cos_cache, sin_cache))
-    if interleaved:
-        real, imaginary = np.s_[..., 0:rotated:2], np.s_[..., 1:rotated:2]
-    else:
-        real, imaginary = np.s_[..., : rotated // 2], np.s_[..., rotated // 2 : rotated]
+    real, imaginary = np.arange(rotated).reshape(-1, 2).T if interleaved else np.arange(rotated).reshape(2, -1)
     y = heads.copy()
-    y[real] = heads[real] * cos - heads[imaginary] * sin
-    y[imaginary] = heads[real] * sin + heads[imaginary] * cos
+    y[..., real] = heads[..., real] * cos - heads[..., imaginary] * sin
+    y[..., imaginary] = heads[..., real] * sin + heads[..., imaginary] * cos
     return y if x.ndim == 4 else _merge_heads(y)

@@ -119,7 +119,7 @@ def dynamic_quantize_matmul(
 
 def _unpacked(packed: Array, rows: int, bits: int) -> Array:
     """Each byte holds its first value in the lowest bits."""
-    values = packed.reshape(rows, -1, 1) >> np.arange(0, 8, bits, np.uint8) & (2**bits - 1)
+    values = packed.reshape(rows, -1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)
     return values.reshape(rows, -1).astype(np.float32)
 
 

@@ -90,15 +90,17 @@ def tree_ensemble_regressor(
     return transformed(scores + base if base.size else scores, post_transform).astype(np.float32)
 
 
+def _floats_of(node: Node, name: str) -> Array:
+    tensor = node.attrs.get(f"{name}_as_tensor")
+    return _floats(node.attrs.get(name, ()), tensor and tensor.array)
+
+
 def _is_unclear_binary(node: Node) -> str | None:
     """Two classes may share one score. ONNX does not say how, so we take only the forms that converters write."""
-    attrs = node.attrs
-    labels = attrs.get("classlabels_int64s") or attrs.get("classlabels_strings", ())
-    scored, transform = set(attrs.get("class_ids", ())), attrs.get("post_transform", "NONE")
-    bases = (
-        attrs["base_values_as_tensor"].size if "base_values_as_tensor" in attrs else len(attrs.get("base_values", ()))
-    )
-    if len(labels) > 2 or (len(labels) == 2 and scored == {0} and bases < 2 and transform in ("NONE", "LOGISTIC")):
+    classes = len(node.attrs.get("classlabels_int64s") or node.attrs.get("classlabels_strings", ()))
+    transforms = ["NONE", "LOGISTIC"] if (_floats_of(node, "class_weights") < 0).any() else ["NONE"]
+    has_one_score = set(node.attrs.get("class_ids", ())) == {0} and _floats_of(node, "base_values").size < 2
+    if classes > 2 or (classes == 2 and has_one_score and node.attrs.get("post_transform", "NONE") in transforms):
         return None
     return "ONNX does not say how this form of classifier scores two classes"
 
@@ -126,7 +128,7 @@ def tree_ensemble_classifier(
         scores, voted = scores + base, np.ones_like(voted)
     if len(labels) == 2:  # the one score is that of the second class: a probability, or else a margin
         second = scores[:, 0]
-        is_probability = (votes.weights >= 0).all() and post_transform == "NONE"
+        is_probability = (votes.weights >= 0).all()
         scores, voted = np.stack([1 - second if is_probability else -second, second], 1), np.ones_like(voted)
     winners = np.where(voted, scores, -np.inf).argmax(1)
     return labels[winners], transformed(scores, post_transform).astype(np.float32)

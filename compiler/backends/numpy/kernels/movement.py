@@ -24,9 +24,6 @@ def reshape(x: Array, shape: Ints, *, allowzero: int = 0) -> Array:
     if 0 in sizes and not allowzero:
         require(0 not in sizes[x.ndim :], f"the shape {sizes} copies a size that the input does not have")
         sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
-        if not x.size and -1 in sizes:  # numpy finds this ambiguous; the sizes that are not zero settle it
-            rest = math.prod(size for size in sizes if size > 0)
-            sizes[sizes.index(-1)] = math.prod(filter(None, x.shape)) // rest if 0 in sizes else 0
     return x.reshape(sizes)
 
 
@@ -38,8 +35,10 @@ def flatten(x: Array, *, axis: int) -> Array:
 
 @kernel("Squeeze")
 def squeeze(x: Array, axes: Ints | None = None) -> Array:
-    chosen = set() if axes is None else {axis_of(axis, x.ndim) for axis in ints(axes)}
-    return x.squeeze(tuple(chosen)) if chosen else x.squeeze()
+    """An empty attribute is no list of axes, but an empty input is one."""
+    if axes is None or (isinstance(axes, tuple) and not axes):
+        return x.squeeze()
+    return x.squeeze(tuple({axis_of(axis, x.ndim) for axis in ints(axes)}))
 
 
 @kernel("Unsqueeze")
@@ -84,11 +83,11 @@ def slice_(x: Array, starts: Ints, ends: Ints, axes: Ints | None = None, steps: 
     firsts = ints(starts)
     chosen = axes_of(range(len(firsts)) if axes is None else axes, x.ndim)
     strides = [1] * len(firsts) if steps is None else ints(steps)
-    index = [slice(None)] * x.ndim
+    index: list[Any] = [*[slice(None)] * x.ndim, ...]  # the ellipsis keeps a scalar an array
     for axis, start, end, step in zip(chosen, firsts, ints(ends), strides, strict=True):
         # Going backward from before the first element, ONNX starts at that element, and Python gives nothing.
         index[axis] = slice(max(start, -x.shape[axis]), end, step)
-    return x[(*index, ...)]
+    return x[tuple(index)]
 
 
 @kernel("Expand")

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import along, check_size, lowest
+from compiler.backends.numpy.arrays import along, check_size, ints, lowest, require
 from compiler.backends.numpy.kernels.movement import pad_constant
 from compiler.backends.numpy.kernels.reductions import average, maximum, total
-from compiler.backends.numpy.kernels.windows import AutoPad, Sweep, sweeps_of, windows_of
+from compiler.backends.numpy.kernels.windows import AutoPad, Sweep, per_axis, sweeps_of, windows_of
 from compiler.backends.numpy.registry import kernel
 from compiler.ir.tensor import Array
 
@@ -39,7 +39,7 @@ def max_pool(
     strides: Sequence[int] = (),
     output_count: int,
 ) -> tuple[Array, Array | None]:
-    sweeps = sweeps_of(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    sweeps = sweeps_of(x.shape, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     y = _pool(x, sweeps, np.maximum, lowest(x.dtype))
     return y, _positions_of(y, x, sweeps, storage_order) if output_count > 1 else None
 
@@ -57,6 +57,30 @@ def _positions_of(maxima: Array, x: Array, sweeps: Sequence[Sweep], column_major
     return np.take_along_axis(positions, holds.argmax(-1, keepdims=True), -1)[..., 0].astype(np.int64)
 
 
+@kernel("MaxUnpool")
+def max_unpool(
+    x: Array,
+    indices: Array,
+    output_shape: Array | None = None,
+    *,
+    kernel_shape: Sequence[int],
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Array:
+    rank = x.ndim - 2
+    require(indices.shape == x.shape and (indices >= 0).all(), "it needs one index, not negative, for each value")
+    strides, pads = per_axis(strides, rank, "strides", 1), per_axis(pads, 2 * rank, "pads", 0)
+    sizes = [
+        (x.shape[2 + axis] - 1) * strides[axis] + kernel_shape[axis] - pads[axis] - pads[axis + rank]
+        for axis in range(rank)
+    ]
+    shape = [*x.shape[:2], *sizes] if output_shape is None else ints(output_shape)
+    check_size(shape, x.dtype)
+    y = np.zeros(shape, x.dtype)
+    y.put(indices, x)
+    return y
+
+
 @kernel("AveragePool", widens=True)
 def average_pool(
     x: Array,
@@ -69,7 +93,7 @@ def average_pool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Array:
-    sweeps = sweeps_of(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    sweeps = sweeps_of(x.shape, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     sums = _pool(x, sweeps, np.add, 0)
     counts = np.ones((), x.dtype)
     for axis, sweep in enumerate(sweeps, 2):
@@ -92,7 +116,7 @@ def lp_pool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Array:
-    sweeps = sweeps_of(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    sweeps = sweeps_of(x.shape, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     return _pool(np.abs(x) ** p, sweeps, np.add, 0) ** (1 / p)
 
 

@@ -51,7 +51,8 @@ class _Stretch:
             case "pytorch_half_pixel" if self.length == 1:
                 return targets
             case "half_pixel_symmetric":
-                return self.size / 2 * (1 - self.length / (scale * self.size)) + (targets + 0.5) / scale - 0.5
+                kept = self.length / (np.float32(scale) * self.size)
+                return self.size / 2 * (1 - kept) + (targets + 0.5) / scale - 0.5
         return (targets + 0.5) / scale - 0.5
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import check_size, require, scalar
+from compiler.backends.numpy.arrays import check_size, ints, require, scalar
 from compiler.backends.numpy.kernels.resize import cubic_weight, linear_weight
 from compiler.backends.numpy.registry import kernel
 from compiler.ir.tensor import Array
@@ -58,11 +58,24 @@ def grid_sample(
     items, pixels = np.arange(len(x)).reshape(-1, *[1] * rank), np.moveaxis(x, 1, -1)
     if mode == "nearest":  # no arithmetic, so that it works for every dtype
         indices, weights = zip(*(only for (only,) in taps), strict=True)
-        y = np.where(math.prod(weights)[..., None] != 0, pixels[items, *indices], np.zeros((), x.dtype))
+        y = np.where(np.prod(weights, 0)[..., None] != 0, pixels[items, *indices], np.zeros((), x.dtype))
     else:
         corners = (zip(*corner, strict=True) for corner in itertools.product(*taps))
-        y = sum(pixels[items, *indices] * math.prod(weights)[..., None] for indices, weights in corners)
+        terms = (pixels[items, *indices] * np.prod(weights, 0)[..., None] for indices, weights in corners)
+        y = sum(terms, next(terms))
     return np.moveaxis(y, -1, 1)
+
+
+@kernel("AffineGrid", widens=True)
+def affine_grid(theta: Array, size: Array, *, align_corners: int) -> Array:
+    batch, _, *sizes = ints(size)
+    rank = len(sizes)
+    require(theta.shape == (batch, rank, rank + 1), f"theta must have the shape {[batch, rank, rank + 1]}")
+    check_size((max(batch, 1), *sizes, rank), np.dtype(np.float64))
+    ends = [1 if align_corners else 1 - 1 / count for count in sizes]
+    lines = [np.linspace(-end, end, count) for end, count in zip(ends, sizes, strict=True)]
+    points = np.stack(np.meshgrid(*lines, indexing="ij")[::-1], -1).reshape(-1, rank)
+    return (points @ theta[..., :rank].mT + theta[:, None, :, rank]).reshape(batch, *sizes, rank)
 
 
 def _roi_taps(start: float, extent: float, bins: int, ratio: int, size: int) -> tuple[Array, Array]:

@@ -54,7 +54,7 @@ def split_padding(total: int, auto_pad: AutoPad) -> tuple[int, int]:
 
 
 def sweeps_of(
-    x: Array,
+    shape: Sequence[int],
     kernel_shape: Sequence[int],
     strides: Sequence[int],
     dilations: Sequence[int],
@@ -64,12 +64,12 @@ def sweeps_of(
 ) -> list[Sweep]:
     rank = len(kernel_shape)
     require(auto_pad in get_args(AutoPad), f"auto_pad cannot be {auto_pad!r}")
-    require(rank and x.ndim == rank + 2, f"a kernel of {rank} dimensions needs an input of rank {rank + 2}")
+    require(rank and len(shape) == rank + 2, f"a kernel of {rank} dimensions needs an input of rank {rank + 2}")
     kernel_shape, strides = per_axis(kernel_shape, rank, "the kernel", 1), per_axis(strides, rank, "strides", 1)
     dilations = per_axis(dilations, rank, "dilations", 1)
     pads = per_axis(pads if auto_pad in ("NOTSET", "") else (), 2 * rank, "pads", 0)
     sweeps = []
-    for axis, size in enumerate(x.shape[2:]):
+    for axis, size in enumerate(shape[2:]):
         stride, before, after = strides[axis], pads[axis], pads[axis + rank]
         span = (kernel_shape[axis] - 1) * dilations[axis] + 1
         if auto_pad.startswith("SAME"):
@@ -89,6 +89,6 @@ def sweeps_of(
 def windows_of(x: Array, sweeps: Sequence[Sweep], fill: Any = 0) -> Array:
     """A view of shape [batch, channels, *windows, *taps]."""
     padded = pad_constant(x, [(0, 0), (0, 0), *(sweep.widths for sweep in sweeps)], fill)
-    view = sliding_window_view(np.ascontiguousarray(padded), [sweep.span for sweep in sweeps], tuple(range(2, x.ndim)))  # type: ignore[call-overload]
+    view = sliding_window_view(np.ascontiguousarray(padded), [sweep.span for sweep in sweeps], tuple(range(2, x.ndim)))
     starts = [slice(0, sweep.count * sweep.stride, sweep.stride) for sweep in sweeps]
-    return view[(..., *starts, *(slice(None, None, sweep.dilation) for sweep in sweeps))]
+    return view[:, :, *starts, *(slice(None, None, sweep.dilation) for sweep in sweeps)]
