@@ -1,0 +1,1 @@
+"""All that a person sees: the drawings, the page and the command line."""

@@ -1,0 +1,1 @@
+"""The `passlens` command: one module per subcommand."""

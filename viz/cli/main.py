@@ -1,0 +1,52 @@
+"""Joins the subcommands, and turns errors into one message and an exit status."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from compiler.errors import CompilerBug, PasslensError, Unsupported
+from viz.cli.dump import dump
+from viz.cli.export import export
+from viz.cli.passes import passes
+from viz.cli.run import run
+from viz.cli.terminal import say
+from viz.cli.ui import ui
+
+commands = Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for command in (ui, passes, dump, run, export):
+    commands.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"passlens {version('passlens')}")
+        raise Exit
+
+
+@commands.callback()
+def _overview(
+    _: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    """A step-through debugger for machine-learning graph compilers. With no command, it opens the page."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        commands(words or ["ui"], prog_name="passlens")
+    except MemoryError:
+        say("There is not enough memory for this model.")
+        sys.exit(Unsupported.exit_status)
+    except Exception as error:
+        if isinstance(error, PasslensError) and not isinstance(error, CompilerBug):
+            say(str(error))
+            sys.exit(error.exit_status)
+        traceback.print_exc()
+        say("This is a bug in passlens, not a fault of your model.")
+        sys.exit(CompilerBug.exit_status)

@@ -1,0 +1,99 @@
+"""`passlens run`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from compiler.compilation.options import Options
+from compiler.errors import counted
+from compiler.limits import DEFAULT_MAX_ITERATIONS
+from compiler.runtime.arrays import flattened, read_arrays
+from compiler.runtime.statistics import statistics_of
+from sample_models import load_path_or_sample
+from viz.cli import options as opt
+from viz.cli.terminal import compile_up_to, print_json, print_table, progress_bar, say
+from viz.drawing.wording import first_elements, number_text
+
+_TOLERANCE = "For --expect. The default follows the dtype."
+
+
+def run(
+    model: opt.ModelPath,
+    out: Annotated[Path | None, Option(metavar="OUT.npz", help="Save the outputs here.")] = None,
+    stage: opt.StageKey = None,
+    as_json: opt.Json = False,
+    inputs: opt.Inputs = None,
+    expect: opt.Expect = None,
+    rtol: Annotated[float | None, Option(min=0, metavar="X", help=_TOLERANCE, rich_help_panel="Running")] = None,
+    atol: Annotated[float | None, Option(min=0, metavar="X", help=_TOLERANCE, rich_help_panel="Running")] = None,
+    backend: opt.Backend = "onnxruntime",
+    backend_option: opt.BackendOption = None,
+    seed: opt.Seed = 0,
+    runs: Annotated[int, Option(min=1, metavar="N", help="The last is reported.", rich_help_panel="Running")] = 1,
+    max_iterations: Annotated[
+        int, Option(min=1, metavar="N", help="Give up on a loop after this many.", rich_help_panel="Running")
+    ] = DEFAULT_MAX_ITERATIONS,
+    fetch: opt.Fetch = None,
+    feed: opt.Feed = None,
+    target: opt.Target = None,
+    dim: opt.Dim = None,
+    shape: opt.Shape = None,
+    disable_pass: opt.DisablePass = None,
+    max_fold_bytes: opt.MaxFoldBytes = Options.max_fold_bytes,
+) -> None:
+    """Run a stage, and summarize its outputs. Exits with 1 if they differ from --expect."""
+    arguments = opt.compile_arguments(fetch, feed, target, dim, shape, disable_pass, max_fold_bytes)
+    compilation = load_path_or_sample(model).compile(**arguments)
+    given, expected = (None if file is None else read_arrays(file) for file in (inputs, expect))
+    key = -1 if stage is None else stage
+    compile_up_to(compilation, key)
+    with progress_bar() as bar:
+        bar.add_task("running", total=None)
+        result = compilation.run(
+            given,
+            stage=key,
+            backend=backend,
+            backend_options=opt.backend_options(backend_option),
+            seed=seed,
+            runs=runs,
+            max_iterations=max_iterations,
+        )
+    for note in result.notes:
+        say(note)
+    if given is None:
+        for name, array in flattened(result.inputs).items():
+            say(f"  {name}: {statistics_of(array).type}")
+    if out is not None:
+        result.save(out)
+    comparisons = [] if expected is None else result.compare(expected, rtol=rtol, atol=atol)
+    arrays = flattened(result.outputs)
+    summaries = {name: statistics_of(array) for name, array in arrays.items()}
+    if as_json:
+        outputs = [
+            {"name": name, **asdict(x), "type": str(x.type), "dtype": x.type.dtype, "shape": x.type.shape}
+            for name, x in summaries.items()
+        ]
+        report = {"stage": result.stage, "seconds": result.seconds, "nodes_by_backend": result.nodes_by_backend}
+        print_json(report | {"outputs": outputs, "expected": list(map(asdict, comparisons)), "notes": result.notes})
+    else:
+        placed = ", ".join(f"{counted(count, 'node')} on {name}" for name, count in result.nodes_by_backend.items())
+        say(f"Ran the stage {result.stage!r} in {result.seconds:.3f} s: {placed or 'no node computes'}.")
+        numeric = ["min", "max", "mean", "NaN", "inf"]
+        rows = [
+            [
+                name,
+                x.type,
+                *map(number_text, (x.min, x.max, x.mean, x.nans, x.infinities)),
+                first_elements(arrays[name], 3),
+            ]
+            for name, x in summaries.items()
+        ]
+        print_table(["output", "type", *numeric, "values"], rows, numeric)
+        if comparisons:
+            print()
+            verdicts = [[x.name, number_text(x.max_error), x.detail] for x in comparisons]
+            print_table(["expected", "max error", "verdict"], verdicts, ["max error"])
+    if not all(comparison.matches for comparison in comparisons):
+        raise Exit(1)

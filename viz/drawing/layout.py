@@ -1,0 +1,39 @@
+"""Dot text to SVG or PNG."""
+
+from functools import lru_cache
+from xml.etree import ElementTree
+
+from compiler.errors import CompilerBug, Unsupported
+from viz import worker
+
+_SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
+ElementTree.register_namespace("", _SVG)
+
+
+@lru_cache(maxsize=64)
+def to_svg(dot: str, seconds: float) -> str:
+    root = ElementTree.fromstring(_lay_out("svg", dot, seconds))
+    # Graphviz titles each part with its id, and wraps it in a link for its tooltip. One <title> serves people better.
+    for part in list(root.iter(f"{{{_SVG}}}g")):
+        if (title := part.find(f"{{{_SVG}}}title")) is None:
+            continue
+        title.text = ""
+        for wrapper in list(part):
+            if (link := wrapper.find(f"{{{_SVG}}}a")) is not None:
+                title.text = link.get(f"{{{_XLINK}}}title", "")
+                place = list(part).index(wrapper)
+                part[place : place + 1] = list(link)
+    return ElementTree.tostring(root, "unicode")
+
+
+def to_png(dot: str, seconds: float) -> bytes:
+    return _lay_out("png", dot, seconds)
+
+
+def _lay_out(format_: str, dot: str, seconds: float) -> bytes:
+    try:
+        return worker.call(f"viz.drawing.engine:{format_}", dot.encode(), seconds)
+    except TimeoutError:
+        raise Unsupported(f"The layout took over {seconds:g} s, and was ended. Draw fewer boxes at once.") from None
+    except worker.WorkerFailed as error:
+        raise CompilerBug(f"Graphviz could not lay out the drawing: {error}.") from None

@@ -1,0 +1,268 @@
+"""The boxes and edges of one drawing, before they are laid out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from compiler.errors import counted
+from compiler.ir.graph import Graph
+from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
+from compiler.ir.ops import schema_of
+from viz.drawing.moment import Mark, Moment
+from viz.drawing.palette import BY_FAMILY, Colouring, Tone
+from viz.drawing.scopes import Cuts, Scope, scope_tree
+from viz.drawing.wording import TypeLabels, constant_text, op_counts, op_title, shortened, value_tooltip
+
+# Long edges from a value with many users are what makes a layout slow and unreadable. Its users name it instead.
+_MOST_EDGES_FROM_A_VALUE = 8
+_MOST_LINES = 5
+_MOST_PORTS = 60
+
+
+class Kind(StrEnum):
+    OP = "op"
+    SCOPE = "scope"
+    # An input or output of the graph.
+    PORT = "port"
+    # A value that comes from, or goes to, something that is not drawn.
+    OUTSIDE = "outside"
+    WEIGHT = "weight"
+
+
+@dataclass
+class Box:
+    # `n12` for a node, `v7` for a value, `s…` for a scope. What follows an underscore only tells two boxes apart.
+    key: str
+    kind: Kind
+    title: str
+    tooltip: str
+    # The key of the open scope around it.
+    parent: str | None = None
+    subtitle: str = ""
+    lines: list[str] = field(default_factory=list)
+    tone: Tone | None = None
+    mark: Mark | None = None
+    # Of a closed scope.
+    marks_inside: Counter[Mark] = field(default_factory=Counter)
+    fault: str = ""
+
+
+@dataclass
+class Edge:
+    source: str
+    target: str
+    # None for a control edge.
+    value: ValueId | None
+    label: str = ""
+    tooltip: str = ""
+    removed: bool = False
+    retyped: bool = False
+    # How many more values it stands for.
+    more: int = 0
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The nodes to draw."""
+
+    moment: Moment
+    body: BodyId = MAIN
+    # None for all of the body.
+    only: Collection[NodeId] | None = None
+    show_removed: bool = True
+    # Whether constants get boxes of their own, or lines in the nodes that use them.
+    constants_apart: bool = False
+
+    def nodes(self) -> list[Node]:
+        members = self.moment.members(self.body, self.show_removed)
+        chosen = [node for node in members if self.only is None or node.id in self.only]
+        drawn = [node for node in chosen if self.constants_apart or self.moment.host(node) is None]
+        return drawn or chosen
+
+    def tree(self, cuts: Cuts | None = None) -> Scope:
+        def sources(node: Node) -> list[NodeId]:
+            return [earlier.id for earlier in self.moment.graph_of(node).predecessors(node)]
+
+        return scope_tree(self.nodes(), sources, {} if cuts is None else cuts)
+
+
+class Scene:
+    def __init__(self, subject: Subject, root: Scope, opened: Container[str], colouring: Colouring = BY_FAMILY) -> None:
+        self.boxes: dict[str, Box] = {}
+        # The open scopes, each after the one around it.
+        self.clusters: list[Box] = []
+        self.edges: list[Edge] = []
+        # The box that shows, or hides, each node.
+        self.box_of: dict[NodeId, str] = {}
+        self._subject = subject
+        self._moment = moment = subject.moment
+        self._colouring = colouring
+        self._types = TypeLabels(moment.after if moment.after.main.inputs else moment.before)
+        self._faults = {node: fault for fault in moment.faults for node in fault.nodes}
+        self._marks = self._visible_marks()
+        self._links: dict[tuple[str, str, bool], Edge] = {}
+        self._ports = 0
+        self._add_scope(root, None, opened)
+        self._connect(moment.after)
+        if subject.show_removed and moment.before is not moment.after:
+            self._connect(moment.before)
+        self._thin_out()
+
+    @property
+    def legend(self) -> list[Tone]:
+        return sorted({box.tone for box in self.boxes.values() if box.tone}, key=lambda tone: tone.label)
+
+    def _visible_marks(self) -> dict[NodeId, Mark]:
+        """A change to a constant shows on the node that holds it."""
+        marks = dict(self._moment.marks)
+        if not self._subject.constants_apart:
+            for node in filter(None, map(self._moment.node, self._moment.marks)):
+                if host := self._moment.host(node):
+                    marks.setdefault(host.id, Mark.CHANGED)
+        return marks
+
+    def _add_scope(self, scope: Scope, parent: str | None, opened: Container[str]) -> None:
+        for node in scope.nodes:
+            self._add(self._op_box(node, parent), [node])
+        for child in scope.children:
+            present = [node for node in child.contents if node.id in self._moment.after.nodes]
+            tooltip = f"{child.label if child.is_part else child.path}\n{op_counts(present, 8)}"
+            box = Box(child.key, Kind.SCOPE, shortened(child.label, 40), tooltip, parent)
+            if child.key in opened:
+                self.clusters.append(box)
+                self._add_scope(child, child.key, opened)
+                continue
+            box.subtitle = counted(len(present), "node")
+            box.marks_inside = Counter(self._marks[node.id] for node in child.contents if node.id in self._marks)
+            box.mark = None if present else Mark.REMOVED
+            box.fault = next((self._faults[x.id].kind for x in child.contents if x.id in self._faults), "")
+            if self._colouring is not BY_FAMILY and len(tones := set(map(self._colouring.tone_of, present))) == 1:
+                box.tone = tones.pop()
+            self._add(box, child.contents)
+
+    def _add(self, box: Box, nodes: Collection[Node] = ()) -> str:
+        self.boxes[box.key] = box
+        self.box_of.update((node.id, box.key) for node in nodes)
+        return box.key
+
+    def _op_box(self, node: Node, parent: str | None) -> Box:
+        graph, title = self._moment.graph_of(node), op_title(node)
+        box = Box(f"n{node.id}", Kind.OP, shortened(title), f"{node.name}\n{node.op}", parent)
+        own_name = node.name.rpartition("/")[2] if parent else node.name.lstrip("/")
+        box.subtitle = "" if own_name == title else shortened(own_name)
+        box.tone, box.mark = self._colouring.tone_of(node), self._marks.get(node.id)
+        if (fault := self._faults.get(node.id)) is not None:
+            box.fault, box.tooltip = fault.kind, f"{box.tooltip}\n{fault.message}"
+        if node.outputs and (held := graph.constant(node.outputs[0])) is not None:
+            box.lines.append(shortened(constant_text(held)))
+        for slot, value in enumerate(node.inputs):
+            if (tensor := graph.constant(value)) is not None and self._is_inside_user(graph, value):
+                box.lines.append(shortened(f"{input_label(graph, node, slot)}: {constant_text(tensor)}", 32))
+        box.lines += [f"» {shortened(key, 20)} ({len(graph.members(body))})" for key, body in node.bodies.items()]
+        return box
+
+    def _is_inside_user(self, graph: Graph, value: ValueId) -> bool:
+        producer = graph.producer(value)
+        return (
+            not self._subject.constants_apart
+            and (producer is None or producer.id not in self.box_of)
+            and (producer is None or self._moment.host(producer) is not None)
+        )
+
+    def _connect(self, graph: Graph) -> None:
+        """Add the graph's edges. Called for the later graph first, so that the earlier one adds only what has gone."""
+        subject = self._subject
+        if subject.body not in graph.bodies:
+            return
+        for node in graph.members(subject.body):
+            if (box := self.box_of.get(node.id)) is None:
+                continue
+            for value in dict.fromkeys(graph.reads(node)):
+                is_constant = graph.constant(value) is not None
+                if is_constant and (self._is_inside_user(graph, value) or self.boxes[box].kind is Kind.SCOPE):
+                    continue
+                self._link(graph, self._source(graph, value), box, value)
+            for earlier in node.control:
+                self._link(graph, self.box_of.get(earlier), box, None)
+            if subject.only is not None and graph is self._moment.after:
+                self._add_exits(graph, node, box)
+        body = graph.bodies[subject.body]
+        for slot, value in enumerate(body.outputs):
+            if subject.only is None or graph.index.producer.get(value) in self.box_of:
+                name = body.output_names[slot] if body.output_names else graph.names[value]
+                port = self._port(graph, f"v{value}_out{slot}", Kind.PORT, value, name)
+                self._link(graph, self._source(graph, value), port, value)
+        for value in body.inputs if subject.only is None else ():
+            self._source(graph, value)
+
+    def _add_exits(self, graph: Graph, node: Node, box: str) -> None:
+        for value in node.outputs:
+            if value != ABSENT and (beyond := [x for x in graph.users(value) if x.id not in self.box_of]):
+                name = op_title(beyond[0]) if len(beyond) == 1 else f"{len(beyond)} more nodes"
+                self._link(graph, box, self._port(graph, f"v{value}_exit", Kind.OUTSIDE, value, name), value)
+
+    def _source(self, graph: Graph, value: ValueId) -> str | None:
+        if (producer := graph.index.producer.get(value)) in self.box_of:
+            return self.box_of[producer]
+        is_input = graph.index.input_of.get(value) == self._subject.body
+        kind = Kind.PORT if is_input else Kind.OUTSIDE if graph.constant(value) is None else Kind.WEIGHT
+        return self._port(graph, f"v{value}", kind, value, graph.names[value])
+
+    def _port(self, graph: Graph, key: str, kind: Kind, value: ValueId, name: str) -> str:
+        if key in self.boxes:
+            return key
+        self._ports += kind is not Kind.WEIGHT
+        if kind is not Kind.WEIGHT and self._ports > _MOST_PORTS:  # some models have thousands of outputs
+            key = "more_out" if "_" in key else "more_in"
+            if key not in self.boxes:
+                self._add(Box(key, Kind.OUTSIDE, "other values", "The inspector lists each node's values."))
+            return key
+        box = Box(key, kind, shortened(name), value_tooltip(graph, value))
+        if (tensor := graph.constant(value)) is not None:
+            box.subtitle = shortened(constant_text(tensor))
+        elif graph.home(value) is None:
+            box.fault = "nothing produces it"
+        box.mark = None if graph is self._moment.after else Mark.REMOVED
+        earlier = self._moment.before.bodies.get(self._subject.body)
+        if kind is Kind.PORT and not box.mark and earlier and value not in (*earlier.inputs, *earlier.outputs):
+            box.mark = Mark.CHANGED if earlier.outputs else Mark.ADDED
+        return self._add(box)
+
+    def _link(self, graph: Graph, source: str | None, target: str, value: ValueId | None) -> None:
+        if source is None or (source == target and self.boxes[source].kind is Kind.SCOPE):
+            return
+        removed = graph is not self._moment.after
+        if (edge := self._links.get((source, target, value is None))) is not None:
+            edge.more += value != edge.value and removed == edge.removed and self.boxes[target].kind is Kind.OP
+            return
+        edge = self._links[source, target, value is None] = Edge(source, target, value, removed=removed)
+        if value is not None:
+            edge.tooltip = value_tooltip(graph, value)
+            edge.label = "" if removed or graph.constant(value) else self._types.of(graph.type_of(value))
+            before = self._moment.before
+            edge.retyped = value in before.names and before.type_of(value) != graph.type_of(value)
+
+    def _thin_out(self) -> None:
+        drawn: defaultdict[object, int] = defaultdict(int)
+        fan_out = Counter((edge.source, edge.value) for edge in self._links.values())
+        for edge in self._links.values():
+            drawn[edge.source, edge.value] += 1
+            crowded = fan_out[edge.source, edge.value] > _MOST_EDGES_FROM_A_VALUE and edge.value is not None
+            if drawn[edge.source, edge.value] > 1:
+                edge.label = ""  # one label per value is enough
+            if not crowded or drawn[edge.source, edge.value] <= 2:
+                self.edges.append(edge)
+            elif not edge.removed:
+                self.boxes[edge.target].lines.append(f"← {shortened(edge.tooltip.partition(chr(10))[0], 24)}")
+        for box in self.boxes.values():
+            if len(box.lines) > _MOST_LINES:
+                box.lines[_MOST_LINES - 1 :] = [f"and {len(box.lines) - _MOST_LINES + 1} more"]
+
+
+def input_label(graph: Graph, node: Node, slot: int) -> str:
+    """The op's own name for an input, or else its position."""
+    schema = schema_of(graph, node)
+    formals = schema.inputs if schema else []
+    is_named = slot < len(formals) and (slot + 1 < len(formals) or len(node.inputs) <= len(formals))
+    return formals[slot].name if is_named else f"#{slot}"

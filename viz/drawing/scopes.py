@@ -1,0 +1,155 @@
+"""The tree of name scopes that a drawing folds, and which of them are open."""
+
+import math
+import re
+import zlib
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeAlias
+
+from compiler.ir.graph import file_position
+from compiler.ir.node import Node, NodeId
+
+_DEEPEST = 12
+# A scope with more members than this is split into parts of about the smaller size, or into that many parts.
+_MOST_MEMBERS, _PART_SIZE = 200, 50
+
+Position: TypeAlias = tuple[int, int]
+# Where each crowded scope is split, by its key. Reusing the file's cuts keeps the parts the same in every stage.
+Cuts: TypeAlias = dict[str, list[Position]]
+
+
+@dataclass(eq=False)
+class Scope:
+    # Such as "encoder/layer.0". The root's is empty.
+    path: str
+    label: str
+    nodes: list[Node] = field(default_factory=list)
+    children: list["Scope"] = field(default_factory=list)
+    # Whether it is a stretch of a crowded scope, with no name in the model.
+    is_part: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        data = self.path.encode(errors="replace")
+        return f"s{zlib.crc32(data):08x}{zlib.adler32(data) & 0xFFFF:04x}"
+
+    @cached_property
+    def contents(self) -> list[Node]:
+        """Its nodes at every depth."""
+        return [*self.nodes, *(node for child in self.children for node in child.contents)]
+
+    @property
+    def size(self) -> int:
+        """The boxes that it shows when it is open."""
+        return len(self.nodes) + len(self.children)
+
+    def descendants(self) -> Iterator["Scope"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+    def around(self, nodes: Container[NodeId]) -> list["Scope"]:
+        """The scopes that must be open for these nodes to show."""
+        return [scope for scope in self.descendants() if any(node.id in nodes for node in scope.contents)]
+
+    def boxes(self, opened: Container[str]) -> int:
+        return len(self.nodes) + sum(child.boxes(opened) if child.key in opened else 1 for child in self.children)
+
+
+def scope_tree(nodes: Iterable[Node], sources: Callable[[Node], Iterable[NodeId]], cuts: Cuts) -> Scope:
+    """`sources` gives the nodes that a node reads from. Cuts that are missing are added to `cuts`."""
+    root = Scope("", "")
+    found = {"": root}
+    for node in sorted(nodes, key=file_position):
+        scope = root
+        for part in [part for part in node.name.split("/")[:-1] if part][:_DEEPEST]:
+            path = f"{scope.path}/{part}".removeprefix("/")
+            if path not in found:
+                found[path] = Scope(path, part)
+                scope.children.append(found[path])
+            scope = found[path]
+        scope.nodes.append(node)
+    _simplify(root)
+    _split_crowded(root, sources, cuts)
+    return root
+
+
+def _simplify(scope: Scope) -> None:
+    """A box around one node, or around one other box, tells nothing."""
+    children, scope.children = scope.children, []
+    for child in children:
+        _simplify(child)
+        if child.size > 1:
+            scope.children.append(child)
+        elif child.nodes:
+            scope.nodes += child.nodes
+        else:
+            child.children[0].label = f"{child.label}/{child.children[0].label}"
+            scope.children += child.children
+
+
+def _position(member: Node | Scope) -> Position:
+    return max(map(file_position, member.contents)) if isinstance(member, Scope) else file_position(member)
+
+
+def _split_crowded(scope: Scope, sources: Callable[[Node], Iterable[NodeId]], cuts: Cuts) -> None:
+    if scope.size > _MOST_MEMBERS or scope.key in cuts:
+        members = sorted([*scope.nodes, *scope.children], key=_position)
+        if scope.key not in cuts:
+            cuts[scope.key] = _narrow_places(members, sources)
+        parts: defaultdict[int, list[Node | Scope]] = defaultdict(list)
+        for member in members:
+            parts[bisect_right(cuts[scope.key], _position(member))].append(member)
+        scope.nodes, scope.children = [], []
+        for number, part in parts.items():
+            home = scope
+            if len(part) > 1:
+                ends = (x.label if isinstance(x, Scope) else x.name.rpartition("/")[2] for x in (part[0], part[-1]))
+                home = Scope(f"{scope.path}/[{number + 1}]".removeprefix("/"), " … ".join(ends), is_part=True)
+                scope.children.append(home)
+            for member in part:
+                home.children.append(member) if isinstance(member, Scope) else home.nodes.append(member)
+    for child in scope.children:
+        _split_crowded(child, sources, cuts)
+
+
+def _narrow_places(members: Sequence[Node | Scope], sources: Callable[[Node], Iterable[NodeId]]) -> list[Position]:
+    """Evenly spread cuts, each moved to where the fewest edges cross."""
+    inside = [member.contents if isinstance(member, Scope) else [member] for member in members]
+    place_of = {node.id: place for place, nodes in enumerate(inside) for node in nodes}
+    starts_and_ends = [0] * (len(members) + 1)
+    for place, nodes in enumerate(inside):
+        for other in (place_of[source] for node in nodes for source in sources(node) if source in place_of):
+            starts_and_ends[min(place, other) + 1] += 1
+            starts_and_ends[max(place, other) + 1] -= 1
+    crossing = list(accumulate(starts_and_ends))
+    size = max(_PART_SIZE, math.ceil(len(members) / _PART_SIZE))
+    windows = (range(aim - size // 4, aim + size // 4) for aim in range(size, len(members) - size // 2, size))
+    return [_position(members[min(window, key=crossing.__getitem__)]) for window in windows]
+
+
+def open_within(root: Scope, budget: int, at_least: int = 0) -> set[str]:
+    """The scopes to open, outermost first, for at most `budget` boxes, unless fewer than `at_least` would show.
+
+    Scopes that differ only in their numbers, as the layers of a network do, open together or not at all.
+    """
+    opened: set[str] = set()
+    boxes, level = root.size, root.children
+    while level:
+        alike = defaultdict(list)
+        for scope in level:
+            alike[scope.path if scope.is_part else re.sub(r"\d+", "", scope.path)].append(scope)
+        level = []
+        for group in sorted(alike.values(), key=lambda group: -sum(len(scope.contents) for scope in group)):
+            if boxes + sum(scope.size - 1 for scope in group) > budget:
+                group = group[:1] if boxes < at_least else []
+            for scope in group:
+                opened.add(scope.key)
+                boxes += scope.size - 1
+                level += scope.children
+    return opened

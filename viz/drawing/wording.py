@@ -1,0 +1,92 @@
+"""Short text for names, types and constants, to fit in a box or on an edge."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from compiler.errors import PasslensError
+from compiler.ir.graph import Graph
+from compiler.ir.node import Node, ValueId
+from compiler.ir.tensor import Array, Tensor
+from compiler.ir.types import UNKNOWN, Type
+from compiler.passes.bind_dims import open_dims
+
+_SHOWN_ELEMENTS = 6
+
+
+def shortened(text: str, most: int = 28) -> str:
+    """The end of a name tells more than its start, so more of it is kept."""
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
+
+
+def op_title(node: Node) -> str:
+    return node.op.rpartition("::")[2] or node.op
+
+
+def op_counts(nodes: Iterable[Node], most: int) -> str:
+    """Such as "12 MatMul, 8 Add, …"."""
+    counts = Counter(map(op_title, nodes))
+    return ", ".join([f"{count} {op}" for op, count in counts.most_common(most)] + ["…"] * (len(counts) > most))
+
+
+def constant_text(tensor: Tensor) -> str:
+    """Its elements if they are few, or else its type."""
+    if tensor.missing:
+        return f"{tensor.type} missing"
+    if tensor.size > _SHOWN_ELEMENTS or len(tensor.shape) > 1:
+        return str(tensor.type)
+    try:
+        text = first_elements(tensor.array, _SHOWN_ELEMENTS)
+    except PasslensError:
+        return f"{tensor.type} corrupt"
+    return f"[{text}]" if tensor.shape else text
+
+
+def first_elements(array: Array, most: int) -> str:
+    elements = array.flat[:most].tolist()
+    texts = [f"{x:.6g}" if isinstance(x, float | complex) else shortened(repr(x), 40) for x in elements]
+    return ", ".join(texts + ["…"] * (array.size > most))
+
+
+class TypeLabels:
+    """Types with long dimension names cut short, where that leaves them distinct: `sequence_length` is `seq`."""
+
+    def __init__(self, graph: Graph) -> None:
+        short = {name: _abbreviated(name) for name in open_dims(graph)}
+        taken = Counter(short.values())
+        self._short = {name: text for name, text in short.items() if taken[text] == 1 or text == "?"}
+        names = sorted(self._short, key=len, reverse=True)
+        self._pattern = re.compile("|".join(rf'"?(?<![\w.]){re.escape(name)}(?![\w.])"?' for name in names) or "$^")
+
+    def of(self, type_: Type) -> str:
+        if type_ == UNKNOWN:
+            return ""
+        dtype, bracket, dims = str(type_).partition("[")
+        dims = self._pattern.sub(lambda found: self._short.get(found[0].strip('"'), "?"), dims)
+        return shortened(dtype + bracket + dims.replace('"', ""), 36)
+
+
+def _abbreviated(name: str) -> str:
+    if re.search(r"\.\d+$|^unk__\d+$", name):  # made up by us or by a converter
+        return "?"
+    word = re.split(r"[_ ]", name)[0] or name
+    return name if len(name) <= 7 else word if len(word) <= 6 else word[:3]
+
+
+def value_tooltip(graph: Graph, value: ValueId) -> str:
+    type_ = graph.type_of(value)
+    return graph.names[value] + ("" if type_ == UNKNOWN else f"\n{type_}")
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out. XML cannot hold them, and a terminal would obey them."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def number_text(value: float | None) -> str:
+    return "" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
+
+
+def file_stem(name: str) -> str:
+    """A model's name, made safe as part of a file's."""
+    return re.sub(r"[^\w.-]+", "_", name).strip("._-")[-50:] or "graph"
