@@ -41,6 +41,8 @@ def test_powers_of_mixed_types():
 
 def test_clip_with_absent_or_crossed_bounds():
     assert_agrees("Clip", floats(9), None, f32(0.1))
+    assert_agrees("Clip", f32([np.inf, -np.inf, np.nan]), f32(0))
+    assert_agrees("Clip", integers(9), i64(0))
     assert_agrees("Clip", floats(9), f32(1), f32(-1))
     assert_agrees("Clip", floats(9), opset=6, min=-0.5)
 

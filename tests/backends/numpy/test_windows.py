@@ -92,7 +92,7 @@ def test_lrn_of_even_size_looks_further_ahead_than_back():
 TRANSFORMATIONS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 TARGETS = [
     (f32([1, 1, 2, 0.65]), None),
-    (f32([1, 1, 1.7, 3]), None),
+    (f32([1, 1, 1.8, 3]), None),
     (None, i64([2, 3, 1, 15])),
     (None, i64([2, 3, 9, 4])),
 ]
@@ -109,7 +109,9 @@ TARGETS = [
     ids=str,
 )
 def test_resize(transformation, attrs):
-    for target in TARGETS:
+    # With `sizes`, symmetric coordinates fall exactly on pixels, and ONNX Runtime's rounding picks a side by chance.
+    has_ties = transformation == "half_pixel_symmetric" and attrs["mode"] == "nearest"
+    for target in TARGETS[:2] if has_ties else TARGETS:
         assert_agrees(
             "Resize", floats(2, 3, 7, 10), None, *target, coordinate_transformation_mode=transformation, **attrs
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Literal
 
+import ml_dtypes
 import numpy as np
 
 from compiler.backends.numpy.arrays import check_broadcast, require
@@ -131,9 +132,10 @@ def where(condition: Array, x: Array, y: Array) -> Array:
     return np.where(condition, x, y)
 
 
-@kernel("Clip", widens=True)
+@kernel("Clip")
 def clip(x: Array, min: Array | float | None = None, max: Array | float | None = None) -> Array:
-    """Where the bounds cross, `max` wins."""
-    if min is not None:
-        x = np.maximum(x, np.asarray(min, x.dtype).reshape(()))
-    return x if max is None else np.minimum(x, np.asarray(max, x.dtype).reshape(()))
+    """A bound that is left out is the type's last finite number. Where the bounds cross, `max` wins."""
+    limits = np.iinfo(x.dtype) if x.dtype.kind in "iu" else ml_dtypes.finfo(x.dtype)  # type: ignore[no-untyped-call]
+    low = np.asarray(limits.min if min is None else min, x.dtype).reshape(())
+    high = np.asarray(limits.max if max is None else max, x.dtype).reshape(())
+    return np.minimum(np.maximum(x, low), high)

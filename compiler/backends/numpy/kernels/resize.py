@@ -51,8 +51,7 @@ class _Stretch:
             case "pytorch_half_pixel" if self.length == 1:
                 return targets
             case "half_pixel_symmetric":
-                kept = self.length / (np.float32(scale) * self.size)
-                return self.size / 2 * (1 - kept) + (targets + 0.5) / scale - 0.5
+                return (targets - (self.length - 1) / 2) / scale + (self.size - 1) / 2
         return (targets + 0.5) / scale - 0.5
 
 
