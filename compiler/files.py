@@ -12,6 +12,9 @@ from compiler.errors import BadInput
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path to write to. On success it, and any file written beside it, moves to `path`'s folder."""
     try:
+        if path.exists() and not path.is_file():  # a device or pipe is written to, never replaced
+            yield path
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".passlens-") as scratch:
             yield Path(scratch, path.name)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, ModelProto, TensorProto
+from onnx import GraphProto, ModelProto, TensorProto, defs
 
 from compiler.backends.base import Compiled, OpSequence, RunValue
 from compiler.errors import BadInput, PasslensError, Unsupported, listing
@@ -48,6 +48,8 @@ class OnnxRuntimeBackend:
         if (node.domain, node.op_type) not in _known_ops():
             return "it does not know this op"
         opset = graph.opset_of(node) or 1
+        if not node.domain and opset > defs.onnx_opset_version():
+            return f"opset {opset} is newer than any that we know"
         if not node.domain and (schema := find_schema("", node.op_type, opset)) and schema.since_version > _top_opset():
             return f"it runs opsets up to {_top_opset()}, and this op changed in {schema.since_version}"
         types = {value: graph.type_of(value) for value in (*node.inputs, *node.outputs) if value != ABSENT}

@@ -140,9 +140,10 @@ class Compilation:
 
     def _with(self, **changes: Any) -> "Compilation":
         options = replace(self.options, **changes)
-        if self._variant is None or self._variant.options != options:
-            self._variant = Compilation(self.source, options)
-        return self._variant
+        variant = self._variant  # read once, since another thread may replace it
+        if variant is None or variant.options != options:
+            variant = self._variant = Compilation(self.source, options)
+        return variant
 
     def _fitted(
         self, given: Mapping[str, RunValue] | None, seed: int, notes: list[str], cancel: Event | None
@@ -156,13 +157,15 @@ class Compilation:
             declared = {name: self.source.graph.type_of(value) for name, value in self.entry.feeds.items()}
             by_id = {self.source.find_value(name): (name, x) for name, x in regrouped(given, declared).items()}
             if extra := [name for value, (name, _) in by_id.items() if value not in self.entry.feeds.values()]:
+                notes.append(f"These are no inputs, so your arrays replace the model's own values: {listing(extra)}.")
                 fitted = self._with(feed=(*self.options.feed, *extra))
             values = fitted._checked(by_id, notes, cancel)
         if clashing := clashing_dims(values, fitted.inputs):
             notes.append(f"The inputs have more than one size for {listing(clashing)}, so it was compiled as unnamed.")
             fitted = fitted._with(dims={**fitted.options.dims, **dict.fromkeys(clashing)})
-        types = fitted.inputs.items()
-        shapes = {name: values[name].shape for name, x in types if isinstance(x, TensorType) and x.static_shape is None}
+        pruned = fitted.stage("prune").graph  # translation sees these types, since it comes before dimensions are bound
+        types = {pruned.names[value]: pruned.type_of(value) for value in pruned.main.inputs}
+        shapes = {name: values[name].shape for name, x in types.items() if isinstance(x, TensorType) and x.size is None}
         if shapes and any(node.domain == "tf" for node in fitted._required(cancel).graph.nodes.values()):
             notes.append("Some ops cannot be translated for every shape, so the model was compiled for these shapes.")
             fitted = fitted._with(shapes={**fitted.options.shapes, **shapes}, dims={})

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Event, Lock
 
 from compiler.compilation.options import Options
 from compiler.compilation.stage import Stage
-from compiler.errors import BadInput, Cancelled, CompilerBug, PasslensError, listing
+from compiler.errors import BadInput, Cancelled, CompilerBug, PasslensError, Unsupported, listing
 from compiler.ir.entry import Source
 from compiler.ir.graph import Graph
 from compiler.ir.verifier import Fault, FaultKind, verify
 from compiler.passes.driver import Pass
+from compiler.passes.inline import inline
 from compiler.passes.pipeline import PIPELINE
 from compiler.passes.prune import prune
 
@@ -79,7 +81,8 @@ class Stages:
             rewrites = None
         stage = self.get(index, cancel)
         if rewrites is not None and stage.optimizing:
-            stage = Stage(index, stage.name, stage.description, stage.graph_after(rewrites), stage.before, stage.faults)
+            graph = stage.graph_after(rewrites)
+            stage = replace(stage, graph=graph, faults=verify(graph))
         stages = [*self.done[:index], stage]
         for step in self.passes[index:]:
             if not step.optimizing:
@@ -98,13 +101,15 @@ class Stages:
         began = time.perf_counter()
         try:
             gate = step.run(before, self.settings, self._rewrites_left(step), cancel)
+            graph = gate.graph.freeze() if gate.rewrites else before
+            seconds = time.perf_counter() - began
+            faults = _verified(step, graph, previous)
         except PasslensError:
             raise
+        except MemoryError:
+            raise Unsupported(f"There is not enough memory for the pass {step.name!r}.") from None
         except Exception as error:
             raise CompilerBug(f"Compiler bug: the pass {step.name!r} failed with {error!r}.") from error
-        graph = gate.graph.freeze() if gate.rewrites else before
-        seconds = time.perf_counter() - began
-        faults = _verified(step, graph, previous)
         return Stage(
             index,
             step.name,
@@ -132,6 +137,8 @@ def _verified(step: Pass, graph: Graph, previous: Stage) -> Sequence[Fault]:
     inherited = {fault.kind for fault in previous.faults}
     if step is prune:  # it settles what is returned, so it is the first to see a fault in that
         inherited |= {FaultKind.DANGLING, FaultKind.MISSING_WEIGHTS}
+    if step is inline:  # only now do a function's nodes meet the inputs and attributes that a call gives them
+        inherited |= {FaultKind.DANGLING, FaultKind.MISSING_WEIGHTS, FaultKind.SIGNATURE}
     for fault in faults:
         if fault.kind not in inherited:
             raise CompilerBug(f"Compiler bug: the pass {step.name!r} broke the graph. {fault.message}")

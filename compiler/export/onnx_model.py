@@ -12,7 +12,7 @@ from compiler.export.onnx_parts import attribute_proto, node_proto, tensor_proto
 from compiler.files import replacing
 from compiler.ir.graph import METADATA, Graph
 from compiler.ir.names import NameSupply, unique_names
-from compiler.ir.node import ABSENT, CALLEE, MAIN, Body, BodyId, Node, ValueId
+from compiler.ir.node import ABSENT, MAIN, Body, BodyId, Node, ValueId
 from compiler.ir.ops import NO_OP, summarize_ops
 from compiler.ir.types import UNKNOWN, TensorType, Type, as_tensor, refine
 from compiler.ir.verifier import verify
@@ -29,6 +29,8 @@ def to_onnx(graph: Graph, declared: Mapping[ValueId, Type] | None = None) -> Mod
     writer = _Writer(graph, declared or {})
     model = model_around(writer.graph_proto(graph.main), graph.opsets)
     model.functions.extend(writer.function_proto(body) for body in graph.bodies.values() if body.is_function)
+    if any(function.overload for function in model.functions):
+        model.ir_version = max(model.ir_version, 10)
     for value, tensor in graph.constants.items():
         model.graph.initializer.add().CopyFrom(tensor_proto(tensor, writer.names[value]))
     model.producer_name, model.producer_version = "passlens", version("passlens")
@@ -68,6 +70,10 @@ def _check_exportable(graph: Graph) -> None:
             f"Cannot export this stage as ONNX, since it holds TensorFlow ops: {summarize_ops(foreign)}.\n"
             "Choose a stage from 'translate' on, and outputs that come before any op that it left."
         )
+    inputs = {graph.names[value]: value for value in graph.main.inputs}
+    for name, value in zip(graph.main.output_names, graph.main.outputs, strict=True):
+        if inputs.get(name, value) != value:
+            raise Unsupported(f"Cannot export this stage, since an input and another output are both named {name!r}.")
     if pinned := [node for node in graph.nodes.values() if node.pinned_opset]:
         raise Unsupported(f"Cannot export this stage, since it mixes opsets: {summarize_ops(pinned)}.")
 
@@ -142,7 +148,7 @@ class _Writer:
         proto = node_proto(self._graph, node, self._named(node.inputs), self._named(node.outputs))
         proto.name = self._node_names[node.id]
         for label, body in node.bodies.items():
-            if label != CALLEE or not self._graph.bodies[body].is_function:
+            if not self._graph.bodies[body].is_function:
                 proto.attribute.append(helper.make_attribute(label, self.graph_proto(self._graph.bodies[body])))
             elif overload := self._overload(body):
                 proto.overload = overload

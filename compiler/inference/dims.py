@@ -13,6 +13,11 @@ TIMES = "·"
 _CAPPED = re.compile(r"min\((.+),(\d+)\)")
 
 
+def stands_alone(dim: Dim) -> bool:
+    """Whether this is a size or a name, and could not be mistaken for a product or a cap."""
+    return isinstance(dim, int) or not (dim is None or dim.isdecimal() or TIMES in dim or _CAPPED.search(dim))
+
+
 def _factors(dims: Iterable[Dim]) -> tuple[int, Counter[str]] | None:
     numbers: list[int] = []
     names: Counter[str] = Counter()
@@ -23,14 +28,14 @@ def _factors(dims: Iterable[Dim]) -> tuple[int, Counter[str]] | None:
             numbers.append(dim)
             continue
         for factor in [dim] if _CAPPED.search(dim) else dim.split(TIMES):
-            numbers.append(int(factor)) if factor.isdecimal() and factor != dim else names.update([factor])
+            numbers.append(int(factor)) if factor.isdecimal() else names.update([factor])
     return math.prod(numbers), names
 
 
 def _joined(number: int, names: Counter[str]) -> Dim:
     if not names or number == 0:
-        return number
-    if number < 0 or names.total() > 8:  # a name always stands for a size, and stays short
+        return number if abs(number) < 2**63 else None
+    if not 0 < number < 2**63 or names.total() > 8:  # a name always stands for a size, and stays short
         return None
     return TIMES.join([str(number)] * (number != 1) + sorted(names.elements()))
 

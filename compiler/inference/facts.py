@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from compiler.errors import PasslensError
 from compiler.inference.contents import infer_contents, is_tracked, is_whole
+from compiler.inference.contrib_types import contrib_types
 from compiler.inference.schema_types import schema_types
-from compiler.inference.shape_rules import Operand, better_shape, type_without_schema
-from compiler.ir.dtypes import DType
+from compiler.inference.shape_rules import Operand, better_shape
 from compiler.ir.graph import CONTENTS, Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId, held_constant
-from compiler.ir.ops import schema_of
+from compiler.ir.ops import loop_header, schema_of
 from compiler.ir.tensor import Array
 from compiler.ir.types import (
     UNKNOWN,
@@ -68,7 +68,7 @@ class Facts:
         except PasslensError as error:
             self.conflicts[node.id] = str(error)
             inferred = []
-        inferred += [UNKNOWN] * (len(node.outputs) - len(inferred))
+        inferred = (inferred + [UNKNOWN] * len(node.outputs))[: len(node.outputs)]
         results = None
         if node.inputs and schema_of(self.graph, node):
             tensors, outputs = list(map(as_tensor, types)), list(map(as_tensor, inferred))
@@ -79,9 +79,9 @@ class Facts:
                 self.contents[value] = results[slot] if results else None
 
     def _declared(self, node: Node | None, value: ValueId) -> Type:
-        """The part of a declared type that we rely on: its dtype, and for an unknown op its rank."""
+        """The part of a declared type that we rely on: its dtype, and the rank of a TensorFlow op's result."""
         declared = self.graph.types.get(value, UNKNOWN)
-        if node and isinstance(declared, TensorType) and declared.rank and schema_of(self.graph, node) is None:
+        if node and node.domain == "tf" and isinstance(declared, TensorType) and declared.rank:
             return TensorType(declared.dtype, (None,) * declared.rank)
         return without_shape(declared)
 
@@ -91,9 +91,9 @@ class Facts:
         schema = schema_of(self.graph, node)
         if node.bodies:
             return self._nested_types(node, types, contents)
-        operands = [Operand(as_tensor(type_), x) for type_, x in zip(types, contents, strict=True)]
         if schema is None:
-            return [type_without_schema(node, operands)]
+            return list(contrib_types(self.graph, node, list(map(as_tensor, types))))
+        operands = [Operand(as_tensor(type_), x) for type_, x in zip(types, contents, strict=True)]
         inferred = schema_types(self.graph, node, schema, types, contents)
         first = inferred[0] if inferred else None
         if isinstance(first, TensorType) and first.dtype and first.static_shape is None:
@@ -112,19 +112,18 @@ class Facts:
         op = "" if node.domain else node.op_type
         if op == "If" and {"then_branch", "else_branch"} <= node.bodies.keys() and contents:
             yes, no = (self._infer_body(node.bodies[branch], []) for branch in ("then_branch", "else_branch"))
-            if contents[0] is not None and is_whole(contents[0]):
+            if contents[0] is not None and is_whole(contents[0]) and contents[0].size == 1:
                 return yes if contents[0].any() else no
             return list(map(widen, yes, no))
         if op == "Loop" and "body" in node.bodies:
-            # A body may declare its counter and condition as scalars or as vectors of one element.
-            counter, condition = TensorType(DType.INT64, ()), TensorType(DType.BOOL)
-            carried, stacked = self._fixed_point(node.bodies["body"], [counter, condition], types[2:], [], 1)
+            ahead: list[Type] = list(loop_header(self.graph, self.graph.bodies[node.bodies["body"]]))
+            carried, stacked = self._fixed_point(node.bodies["body"], ahead, types[2:], [], 1)
             return carried + [_with_axis(type_, 0, None) for type_ in stacked]
         if op == "Scan" and "body" in node.bodies and (self.graph.opset_of(node) or 0) > 8:
             return self._scan_types(node, types)
         if op == "SequenceMap" and "body" in node.bodies:
             elements = [type_.element if isinstance(type_, SequenceType) else type_ for type_ in types]
-            return [SequenceType(type_) for type_ in self._infer_body(node.bodies["body"], elements)]
+            return [SequenceType(as_tensor(type_)) for type_ in self._infer_body(node.bodies["body"], elements)]
         for body in self.graph.owned_bodies(node):
             self._infer_body(body.id, [])
         return []

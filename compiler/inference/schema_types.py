@@ -10,8 +10,12 @@ from compiler.frontends.onnx.parts import read_type
 from compiler.inference.contents import is_whole
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, Node
+from compiler.ir.ops import find_schema
 from compiler.ir.tensor import Array
-from compiler.ir.types import UNKNOWN, Type, element_dtype
+from compiler.ir.types import UNKNOWN, TensorType, Type, as_tensor, element_dtype
+
+# From this opset on, ONNX says that a window which starts in the padding is left out.
+_POOLS_DROP_LAST_WINDOW = 22
 
 
 def schema_types(
@@ -22,6 +26,8 @@ def schema_types(
     outputs = ["" if value == ABSENT else f"out{slot}" for slot, value in enumerate(node.outputs)]
     if any(name and element_dtype(type_) is None for name, type_ in zip(inputs, types, strict=True)):
         return [UNKNOWN] * len(outputs)
+    given = ", ".join(str(type_) for name, type_ in zip(inputs, types, strict=True) if name)
+    schema, types = _as_runtimes_read_it(node, schema, types)
     data = {
         name: numpy_helper.from_array(x)
         for name, x in zip(inputs, contents, strict=True)
@@ -36,7 +42,17 @@ def schema_types(
             opset_imports=[helper.make_opsetid(node.domain, graph.opset_of(node) or 1)],
         )
     except (shape_inference.InferenceError, checker.ValidationError, ValueError, IndexError, RuntimeError) as error:
-        cause = str(error).rpartition("Error] ")[2].strip().splitlines()[0]
-        given = ", ".join(str(type_) for name, type_ in zip(inputs, types, strict=True) if name)
+        cause = str(error).rpartition("Error] ")[2].strip().partition("\n")[0]
         raise BadInput(f"{node.op_type} {node.name!r} cannot take ({given}): {cause}") from None
     return [read_type(inferred[name]) if name in inferred else UNKNOWN for name in outputs]
+
+
+def _as_runtimes_read_it(
+    node: Node, schema: defs.OpSchema, types: Sequence[Type]
+) -> tuple[defs.OpSchema, Sequence[Type]]:
+    """Where runtimes agree with each other and not with ONNX's inference, we follow them."""
+    if node.attrs.get("ceil_mode") and schema.since_version < _POOLS_DROP_LAST_WINDOW:
+        schema = find_schema(node.domain, node.op_type, _POOLS_DROP_LAST_WINDOW) or schema
+    if node.op_type == "STFT" and (signal := as_tensor(types[0])).shape and signal.rank == 2:
+        types = [TensorType(signal.dtype, (*signal.shape, 1)), *types[1:]]
+    return schema, types

@@ -1,4 +1,4 @@
-"""Shapes that ONNX's own inference cannot tell: those that follow from partly known contents, or from other domains."""
+"""Shapes that ONNX's own inference cannot tell: those that follow from partly known contents."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from compiler.inference import dims
 from compiler.inference.contents import is_whole
 from compiler.ir.node import ABSENT, Node
 from compiler.ir.tensor import Array
-from compiler.ir.types import UNKNOWN, Dim, Shape, TensorType
+from compiler.ir.types import Dim, Shape, TensorType
 from compiler.limits import MAX_RANK
 
 _TO_THE_END = 2**31 - 1
@@ -15,18 +15,6 @@ BROADCASTING_OPS = frozenset(
     {"Add", "Sub", "Mul", "Div", "Pow", "Mod", "Min", "Max", "Sum", "Mean", "Where", "And", "Or", "Xor"}
     | {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
 )
-# Ops without a schema whose first output has the type of their first input.
-_TYPE_KEEPING_OPS = frozenset(
-    f"com.microsoft::{op}"
-    for op in (
-        "Gelu",
-        "BiasGelu",
-        "FastGelu",
-        "QuickGelu",
-        "SkipLayerNormalization",
-        "SkipSimplifiedLayerNormalization",
-    )
-) | {"SimplifiedLayerNormalization", "LayerNormalization"}
 
 
 class Operand(NamedTuple):
@@ -40,11 +28,6 @@ class Operand(NamedTuple):
             return list(self.contents.ravel().tolist())
         size = self.type.size
         return None if size is None or size > MAX_RANK else [None] * size
-
-
-def type_without_schema(node: Node, operands: Sequence[Operand]) -> TensorType:
-    """Of the first output."""
-    return operands[0].type if operands and node.op in _TYPE_KEEPING_OPS else UNKNOWN
 
 
 def better_shape(node: Node, operands: Sequence[Operand]) -> Shape | None:
@@ -150,5 +133,4 @@ _RULES: dict[str, Callable[[Node, Sequence[Operand]], Shape | None]] = {
     "Pad": _same_rank,
     "Resize": _same_rank,
     "Upsample": _same_rank,
-    "STFT": lambda _, operands: (None, None, None, 2),
 }

@@ -13,7 +13,7 @@ from compiler.ir.editor import Editor
 from compiler.ir.graph import CONSTANTS, OPSETS, WORKING_OPSET, Graph
 from compiler.ir.names import NameSupply
 from compiler.ir.node import ABSENT, MAIN, Body, BodyId, Node, ValueId, attribute
-from compiler.ir.ops import find_schema
+from compiler.ir.ops import find_schema, trimmed
 from compiler.ir.parser import parse_type
 from compiler.ir.tensor import Tensor
 from compiler.ir.types import Shape, Type, as_tensor
@@ -144,15 +144,13 @@ class Builder:
         """
         given = {key: value for key, value in (attrs or {}).items() if value is not None}
         values = [self._operand(op, inputs, position) for position in range(len(inputs))]
-        while values and values[-1] == ABSENT:
-            values.pop()
         name = self._names.claim(name or self._default_name(op.rpartition("::")[2]))
         node_id = self.graph.new_id()
         node = Node(
             node_id,
             name,
             op,
-            tuple(values),
+            trimmed(values, find_schema("", op, self.graph.opsets.get(""))),
             tuple(self.graph.new_value(f"{name}:{slot}" if slot else name) for slot in range(outputs)),
             {key: _onnx_attribute(value) for key, value in given.items() if not isinstance(value, Body)},
             self._body,

@@ -74,7 +74,9 @@ class DType(StrEnum):
 
     @staticmethod
     def from_numpy(dtype: np.dtype[Any]) -> "DType | None":
-        return DType.STRING if dtype.kind in "OUS" else _BY_NUMPY_DTYPE.get(dtype)
+        if dtype.kind in "OUST":
+            return DType.STRING
+        return _BY_NUMPY_DTYPE.get(dtype if dtype.isnative else dtype.newbyteorder())
 
 
 _ONNX_CODES: dict[DType, int] = {dtype: getattr(TensorProto, dtype.name) for dtype in DType}

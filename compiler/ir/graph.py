@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from compiler.ir.index import Index
-from compiler.ir.node import ABSENT, MAIN, Body, BodyId, Node, NodeId, ValueId, held_constant
+from compiler.ir.node import ABSENT, CALLEE, MAIN, Body, BodyId, Node, NodeId, ValueId, held_constant
 from compiler.ir.tensor import Array, Tensor
 from compiler.ir.types import UNKNOWN, Type
 
@@ -101,6 +101,11 @@ class Graph:
     def callers(self, body: BodyId) -> list[Node]:
         """The node that owns a nested graph, or the nodes that call a function."""
         return [self.nodes[node] for node in self.index.callers.get(body, ())]
+
+    def callee(self, node: Node) -> Body | None:
+        """The function that a node stands for, if it is a call."""
+        body = self.bodies[node.bodies[CALLEE]] if CALLEE in node.bodies else None
+        return body if body and body.is_function else None
 
     def owned_bodies(self, node: Node) -> list[Body]:
         return [self.bodies[body] for body in node.bodies.values() if not self.bodies[body].is_function]

@@ -1,6 +1,7 @@
 """The records that a graph is made of. They are frozen, so stages can share them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -17,7 +18,7 @@ BodyId: TypeAlias = int
 MAIN: BodyId = 0
 # An optional input or output that is left out.
 ABSENT: ValueId = -1
-# The key in `Node.bodies` under which the call of an ONNX function names that function.
+# The key in `Node.bodies` under which the call of a function names that function.
 CALLEE = "function"
 
 
@@ -141,5 +142,6 @@ def held_constant(node: Node) -> Tensor | None:
             if isinstance(value, Tensor):
                 return value
             if name in _CONSTANT_ATTRS and not isinstance(value, AttrRef):
-                return Tensor.of(value, _CONSTANT_ATTRS[name])
+                with suppress(ValueError, TypeError, OverflowError):  # the verifier names an attribute of a wrong type
+                    return Tensor.of(value, _CONSTANT_ATTRS[name])
     return None

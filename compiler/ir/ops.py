@@ -9,8 +9,10 @@ from typing import Any
 from onnx import defs, helper
 
 from compiler.errors import counted
+from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
-from compiler.ir.node import ABSENT, CONSTANT_OPS, Node, attribute
+from compiler.ir.node import ABSENT, CONSTANT_OPS, Body, Node, ValueId, attribute
+from compiler.ir.types import TensorType, as_tensor
 
 
 class Effect(IntEnum):
@@ -53,14 +55,30 @@ def attrs_of(graph: Graph, node: Node) -> dict[str, Any]:
     return {**(default_attrs(schema) if schema else {}), **node.attrs}
 
 
+def trimmed(inputs: Iterable[ValueId], schema: defs.OpSchema | None) -> tuple[ValueId, ...]:
+    """Without the left-out inputs at the end. A Loop must list its first two, even if they are left out."""
+    values = list(inputs)
+    while len(values) > (schema.min_input if schema else 0) and values[-1] == ABSENT:
+        values.pop()
+    return tuple(values)
+
+
+def loop_header(graph: Graph, body: Body) -> list[TensorType]:
+    """The types of a Loop's counter and condition. Its body may declare either as a vector of one element."""
+    ranks = (as_tensor(graph.type_of(value)).rank for value in body.inputs)
+    return [TensorType(x, (1,) if rank == 1 else ()) for x, rank in zip((DType.INT64, DType.BOOL), ranks, strict=False)]
+
+
 def draws_random_values(graph: Graph, node: Node) -> bool:
-    if node.op == "Dropout" and node.input(2) != ABSENT:
+    if not node.domain and node.op_type == "Dropout" and node.input(2) != ABSENT:
         training = graph.constant(node.input(2))
         return training is None or training.missing is not None or bool(training.array.any())
-    return node.op in RANDOM_OPS
+    return not node.domain and node.op_type in RANDOM_OPS
 
 
 def effect_of(graph: Graph, node: Node) -> Effect:
+    if graph.callee(node):
+        return Effect.EFFECTFUL
     if node.op in CONSTANT_OPS or node.op == NO_OP:
         return Effect.PURE
     if draws_random_values(graph, node):

@@ -8,7 +8,7 @@ from enum import StrEnum
 from compiler.errors import listing
 from compiler.ir.graph import BACK_EDGE_OPS, Graph
 from compiler.ir.node import ABSENT, MAIN, Body, BodyId, Node, NodeId, ValueId
-from compiler.ir.ops import schema_of
+from compiler.ir.signatures import signature_problems
 from compiler.ir.tensor import Tensor
 
 
@@ -45,6 +45,8 @@ def _enclosing(graph: Graph, body: Body) -> set[BodyId]:
     """The bodies whose values this one may use."""
     chain = {body.id}
     while not body.is_function and (owners := graph.callers(body.id)) and owners[0].parent not in chain:
+        if owners[0].parent not in graph.bodies:
+            break
         body = graph.bodies[owners[0].parent]
         chain.add(body.id)
     return chain
@@ -103,25 +105,7 @@ def _use_problem(graph: Graph, value: ValueId, visible: set[BodyId]) -> tuple[Fa
 
 
 def _signature_faults(graph: Graph, node: Node) -> Iterator[Fault]:
-    schema = schema_of(graph, node)
-    if schema is None or any(graph.bodies[body].is_function for body in node.bodies.values()):
-        return
-    problems = []
-    for what, values, least, most in (
-        ("inputs", node.inputs, schema.min_input, schema.max_input),
-        ("outputs", node.outputs, schema.min_output, schema.max_output),
-    ):
-        if not least <= len(values) <= most:
-            bound = f"at least {least}" if len(values) < least else f"at most {most}"
-            problems.append(f"has {len(values)} {what}, but takes {bound}")
-    if ABSENT in node.inputs:
-        formals = zip(schema.inputs, node.inputs, strict=False)
-        left_out = [formal for formal, value in formals if value == ABSENT and formal.option.name != "Optional"]
-        problems += [f"lacks the input {formal.name!r}" for formal in left_out]
-    for name, declared in schema.attributes.items():
-        if declared.required and name not in node.attrs and name not in node.bodies:
-            problems.append(f"lacks the attribute {name!r}")
-    for problem in problems:
+    for problem in signature_problems(graph, node):
         yield Fault(FaultKind.SIGNATURE, f"{_named(node)} {problem}.", (node.id,))
 
 

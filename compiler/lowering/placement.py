@@ -7,7 +7,9 @@ from compiler.backends.registry import Backends
 from compiler.errors import Unsupported, counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import Node, NodeId, held_constant
-from compiler.ir.ops import NO_OP, RANDOM_OPS, draws_random_values, summarize_ops
+from compiler.ir.ops import NO_OP, draws_random_values, schema_of, summarize_ops
+from compiler.ir.types import TensorType, as_tensor
+from compiler.limits import MAX_TENSOR_BYTES
 
 CONTROL_OPS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 # Control flow and random values are the executor's own work, so that they are the same on every backend.
@@ -27,6 +29,9 @@ def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, str]) -> d
     stuck: list[tuple[Node, str]] = []
     for node in graph.walk():
         if held_constant(node) is not None or node.op == NO_OP:
+            continue
+        if huge := [type_ for type_ in map(graph.type_of, node.outputs) if _is_too_big(as_tensor(type_))]:
+            stuck.append((node, f"its result, {huge[0]}, is over the limit of {MAX_TENSOR_BYTES >> 30} GiB"))
             continue
         if _runs_in_executor(graph, node):
             placements[node.id] = Placement(RUNTIME)
@@ -51,9 +56,15 @@ _NESTED = "the executor cannot run its nested graph"
 
 
 def _runs_in_executor(graph: Graph, node: Node) -> bool:
-    if node.domain or node.op == "Scan@8":
+    if graph.callee(node) or schema_of(graph, node) is None or node.domain:
         return False
-    return node.op_type in CONTROL_OPS or node.op_type in RANDOM_OPS or draws_random_values(graph, node)
+    if node.op_type == "Scan":  # its first version had a batch axis and lengths
+        return (graph.opset_of(node) or 0) > 8
+    return node.op_type in CONTROL_OPS or draws_random_values(graph, node)
+
+
+def _is_too_big(type_: TensorType) -> bool:
+    return (type_.size or 0) * (type_.dtype.numpy.itemsize if type_.dtype else 1) > MAX_TENSOR_BYTES
 
 
 def _describe(stuck: list[tuple[Node, str]], most: int = 12) -> str:

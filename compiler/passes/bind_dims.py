@@ -15,7 +15,7 @@ def bind_dims(gate: Gate) -> None:
     for name, size in gate.settings.dims.items():
         if name not in known:
             raise BadInput(f"No input has a dimension named {name!r}. The dynamic ones are: {listing(known)}.")
-        if size is not None and size < 0:
+        if size is not None and not 0 <= size < 2**63:
             raise BadInput(f"The dimension {name!r} cannot have the size {size}.")
         bind_dimension(gate, name, size)
 
@@ -33,6 +33,5 @@ def bind_dimension(gate: Gate, name: str, size: int | None) -> None:
         for value in graph.main.inputs:
             type_ = as_tensor(graph.type_of(value))
             if type_.shape and name in type_.shape:
-                bound = [f"{graph.names[value]}.{axis}" if size is None else size for axis in range(len(type_.shape))]
-                shape = tuple(new if dim == name else dim for dim, new in zip(type_.shape, bound, strict=True))
+                shape = tuple(size if dim == name else dim for dim in type_.shape)
                 graph.put(TYPES, value, replace(type_, shape=shape))

@@ -1,4 +1,4 @@
-"""Replaces calls of ONNX functions with their bodies. A function that calls itself is left alone."""
+"""Replaces calls of functions with their bodies. A function that calls itself is left alone."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,26 +6,28 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from compiler.errors import Unsupported
-from compiler.ir.entry import Format
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, CALLEE, MAIN, AttrRef, Body, BodyId, Node, NodeId, ValueId
+from compiler.ir.ops import schema_of, trimmed
+from compiler.ir.signatures import signature_problems
 from compiler.ir.types import UNKNOWN
 from compiler.limits import MAX_NESTING, MAX_NODES
 from compiler.passes.driver import Gate, compiler_pass
 from compiler.passes.prune import remove_unused_definitions
 
 
-@compiler_pass("inline", only=Format.ONNX)
+@compiler_pass("inline")
 def inline(gate: Gate) -> None:
     """Replaces each call of a function with a copy of its body, named after the call."""
-    pending = [node for node in reversed(list(gate.graph.walk())) if CALLEE in node.bodies]
-    problem = _why_not_inlinable(gate.graph) if pending else None
+    graph = gate.graph
+    pending = [node for node in reversed(list(graph.walk())) if graph.callee(node)]
+    problem = _why_not_inlinable(graph) if pending else None
     while pending:
-        call = gate.graph.nodes[pending.pop().id]
-        if problem:
-            gate.decline(inline_call, call, problem)
+        call = graph.nodes[pending.pop().id]
+        if reason := problem or _why_not_this_call(graph, call):
+            gate.decline(inline_call, call, reason)
         else:
-            pending += [node for node in reversed(inline_call(gate, call)) if CALLEE in node.bodies]
+            pending += [node for node in reversed(inline_call(gate, call)) if graph.callee(node)]
     remove_unused_definitions(gate)
 
 
@@ -45,6 +47,12 @@ def _why_not_inlinable(graph: Graph) -> str | None:
     return None
 
 
+def _why_not_this_call(graph: Graph, call: Node) -> str | None:
+    if graph.owned_bodies(call):
+        return "it passes a graph as an attribute"
+    return next(iter(signature_problems(graph, call)), None)
+
+
 def inline_call(gate: Gate, call: Node) -> list[Node]:
     """The call's inputs and attributes take the place of the function's own."""
     function = gate.graph.bodies[call.bodies[CALLEE]]
@@ -55,7 +63,8 @@ def inline_call(gate: Gate, call: Node) -> list[Node]:
         for outer, inner in zip(call.outputs, function.outputs, strict=False):
             if outer != ABSENT and copier.value(inner) != outer:
                 graph.replace_uses(outer, copier.value(inner))
-        top = [node.id for node in copier.copies if node.parent == call.parent]
+        # Whatever waited for the call waits for all of its nodes, and for what the call waited for.
+        top = [*call.control, *(node.id for node in copier.copies if node.parent == call.parent)]
         for waiter in [graph.nodes[node] for node in graph.index.control_users.get(call.id, ())]:
             graph.set_node(replace(waiter, control=(*(x for x in waiter.control if x != call.id), *top)))
         if call.id in (body := graph.bodies[call.parent]).targets:
@@ -88,15 +97,12 @@ class _Copier:
     def copy_nodes(self, source: BodyId, target: BodyId) -> None:
         for node in self._graph.order(source):
             self._nodes[node.id] = self._graph.new_id()
-            inputs = list(map(self.value, node.inputs))
-            while inputs and inputs[-1] == ABSENT:
-                inputs.pop()
             inherited = self._call.control if target == self._call.parent else ()
             copy = Node(
                 self._nodes[node.id],
                 self._scoped(node.name),
                 node.op,
-                tuple(inputs),
+                trimmed(map(self.value, node.inputs), schema_of(self._graph, node)),
                 tuple(map(self.value, node.outputs)),
                 self._resolved(node.attrs),
                 target,
@@ -112,8 +118,8 @@ class _Copier:
             return body.id
         inputs, outputs = tuple(map(self.value, body.inputs)), tuple(map(self.value, body.outputs))
         copy = Body(self._graph.new_id(), body.name, inputs, outputs)
-        self._graph.set_body(copy)
         self.copy_nodes(body.id, copy.id)
+        self._graph.set_body(replace(copy, targets=tuple(self._nodes.get(node, node) for node in body.targets)))
         return copy.id
 
     def _resolved(self, attrs: Mapping[str, Any]) -> dict[str, Any]:

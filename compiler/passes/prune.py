@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from compiler.errors import BadInput, counted, listing
+from compiler.inference import dims
 from compiler.ir.editor import Editor
 from compiler.ir.entry import EntryPoint
 from compiler.ir.graph import CONSTANTS, NAMES, TYPES, Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
-from compiler.ir.types import TensorType, Type, as_tensor
+from compiler.ir.types import ResourceType, TensorType, Type, as_tensor
 from compiler.passes.driver import Gate, compiler_pass
 
 
@@ -81,10 +82,16 @@ def _input_type(name: str, declared: Type, shape: tuple[int, ...] | None) -> Typ
             raise BadInput(f"Input {name!r} is {declared}, and cannot have the shape {list(shape)}.")
         return TensorType(tensor.dtype, shape)
     if tensor.shape is None:
-        return declared
-    return replace(
-        tensor, shape=tuple(f"{name}.{axis}" if dim is None else dim for axis, dim in enumerate(tensor.shape))
-    )
+        return _without_names(declared)
+    names = (dim if dims.stands_alone(dim) else f"{name}.{axis}" for axis, dim in enumerate(tensor.shape))
+    return replace(tensor, shape=tuple(dim if dims.stands_alone(dim) else None for dim in names))
+
+
+def _without_names(type_: Type) -> Type:
+    """The tensors of a sequence may differ in a dimension, so a name there stands for no one size."""
+    if isinstance(type_, TensorType):
+        return replace(type_, shape=type_.shape and tuple(None if isinstance(x, str) else x for x in type_.shape))
+    return type_ if isinstance(type_, ResourceType) else replace(type_, element=_without_names(type_.element))
 
 
 def _detach(graph: Editor, producer: Node, fed: set[ValueId]) -> bool:

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -27,7 +28,16 @@ def read_arrays(file: Path | IO[bytes], name: str | None = None) -> dict[str, Ar
         raise BadInput(f"Cannot read {name}: {error.strerror or error}.") from None
     except zipfile.BadZipFile:
         raise BadInput(f"{name} is not a whole .npz file. Write one with numpy.savez(FILE, NAME=array).") from None
-    except (ValueError, EOFError, MemoryError, RuntimeError, zlib.error) as error:
+    except (
+        ValueError,
+        EOFError,
+        MemoryError,
+        OverflowError,
+        RuntimeError,
+        SyntaxError,
+        TokenError,
+        zlib.error,
+    ) as error:
         raise BadInput(f"{name} holds something other than plain arrays: {error}") from None
 
 

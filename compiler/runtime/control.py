@@ -11,6 +11,7 @@ from compiler.backends.base import RunValue
 from compiler.errors import BadInput, Unsupported
 from compiler.ir.graph import Graph
 from compiler.ir.node import Body, Node, ValueId
+from compiler.ir.ops import loop_header
 from compiler.ir.tensor import Array
 from compiler.ir.types import as_tensor
 
@@ -33,15 +34,17 @@ def _run_if(graph: Graph, node: Node, inputs: list[RunValue]) -> Controller:
 
 def _run_loop(graph: Graph, node: Node, inputs: list[RunValue]) -> Controller:
     body = graph.bodies[node.bodies["body"]]
-    trips, condition, *carried = [*inputs, *[None] * (2 - len(inputs))]
-    going = np.array(True) if condition is None else condition
+    trips, condition, *carried = inputs
+    counter_shape, flag_shape = (type_.static_shape or () for type_ in loop_header(graph, body))
+    going = condition is None or _single(node, condition, "condition")
     rows: list[list[Array]] = [[] for _ in body.outputs[1 + len(carried) :]]
     for iteration in count() if trips is None else range(_single(node, trips, "trip count")):
-        if not _single(node, going, "condition"):
+        if not going:
             break
-        verdict, *results = yield Call(body, [np.array(iteration, np.int64), going, *carried], iteration)
-        if condition is not None:  # without one, the loop is a plain `for`, whatever its body says
-            going = verdict
+        header = np.full(counter_shape, iteration, np.int64), np.full(flag_shape, True)
+        verdict, *results = yield Call(body, [*header, *carried], iteration)
+        # ONNX's text says to ignore this if the Loop has no condition input, but its runtimes do not.
+        going = _single(node, verdict, "condition")
         carried = _collect(results, len(carried), rows)
     scanned = zip(rows, body.outputs[1 + len(carried) :], strict=True)
     return [*carried, *(_stacked(graph, node, column, value, 0) for column, value in scanned)]
@@ -57,8 +60,9 @@ def _run_scan(graph: Graph, node: Node, inputs: list[RunValue]) -> Controller:
 
     carried, sources = inputs[:state_count], []
     for slot, array in enumerate(inputs[state_count:]):
-        if not -array.ndim <= (axis := setting("scan_input_axes", slot)) < array.ndim:
-            raise BadInput(f"Scan {node.name!r} scans axis {axis} of an input of rank {array.ndim}.")
+        axis = setting("scan_input_axes", slot)
+        if not isinstance(array, np.ndarray) or not -array.ndim <= axis < array.ndim:
+            raise BadInput(f"Scan {node.name!r} scans axis {axis} of an input that has no such axis.")
         sources.append(np.moveaxis(array, axis, 0)[:: -1 if setting("scan_input_directions", slot) else 1])
     rows: list[list[Array]] = [[] for _ in body.outputs[state_count:]]
     for iteration in range(_common_length(node, sources)):
@@ -108,6 +112,8 @@ def _collect(results: list[RunValue], carried: int, rows: list[list[RunValue]]) 
 
 def _stacked(graph: Graph, node: Node, rows: list[Array], value: ValueId, axis: int) -> Array:
     try:
+        if not all(isinstance(row, np.ndarray) and row.dtype == rows[0].dtype for row in rows):
+            raise ValueError("they must be tensors of one dtype")
         if rows:
             return np.stack(rows, axis)
         type_ = as_tensor(graph.type_of(value))
@@ -115,5 +121,5 @@ def _stacked(graph: Graph, node: Node, rows: list[Array], value: ValueId, axis: 
             raise Unsupported(f"{node.op_type} {node.name!r} ran no iteration, so the dtype of its results is unknown.")
         sizes = [dim if isinstance(dim, int) else 0 for dim in type_.shape or ()]
         return np.moveaxis(np.empty((0, *sizes), type_.dtype.numpy), 0, axis)
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise BadInput(f"{node.op_type} {node.name!r} cannot stack its {graph.names[value]!r}: {error}.") from None

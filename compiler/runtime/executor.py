@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from compiler.backends.base import Compiled, RunValue
 from compiler.backends.registry import Backends
-from compiler.errors import BadInput, Unsupported
+from compiler.errors import Unsupported, counted
 from compiler.ir.node import ABSENT, Body, Node, ValueId
 from compiler.limits import DEFAULT_MAX_ITERATIONS
 from compiler.lowering.placement import RUNTIME
@@ -124,8 +124,6 @@ class Execution:
             except StopIteration as finished:
                 frame.controller = None
                 made, results = node.outputs, finished.value
-            if len(results) < len(made):
-                raise BadInput(f"{node.op_type} {node.name!r} has {len(made)} outputs, but its body gives fewer.")
         outputs = {value: result for value, result in zip(made, results, strict=False) if value != ABSENT}
         frame.values.update(outputs)
         for value in job.released:
@@ -140,11 +138,9 @@ class Execution:
         return next(frame.controller)
 
     def _enter(self, frame: Frame, node: Node, call: Call) -> BodyEntered:
-        named = f"{node.op_type} {node.name!r}"
         if call.iteration is not None and call.iteration >= self._max_iterations:
-            raise Unsupported(f"{named} is still going after {self._max_iterations:,} iterations, which is the limit.")
-        if len(call.arguments) != len(call.body.inputs):
-            raise BadInput(f"{named} gives {len(call.arguments)} values to a body of {len(call.body.inputs)} inputs.")
+            limit = counted(self._max_iterations, "iteration")
+            raise Unsupported(f"{node.op_type} {node.name!r} is still going after {limit}, which is the limit.")
         values = frame.values.new_child(dict(zip(call.body.inputs, call.arguments, strict=True)))
         iteration = frame.iteration if call.iteration is None else (*frame.iteration, call.iteration)
         self.stack.append(Frame(call.body, values, iteration))

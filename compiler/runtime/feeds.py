@@ -8,6 +8,7 @@ import numpy as np
 from compiler.backends.base import RunValue
 from compiler.errors import BadInput
 from compiler.ir.dtypes import DType
+from compiler.ir.tensor import Array
 from compiler.ir.types import MapType, OptionalType, SequenceType, TensorType, Type
 from compiler.runtime.arrays import as_text
 
@@ -39,25 +40,37 @@ def checked(name: str, value: RunValue, expected: Type) -> RunValue:
     if got.dtype is None:
         raise BadInput(f"Input {name!r} has the dtype {array.dtype}, which no model takes.")
     if expected.dtype and got.dtype not in (expected.dtype, expected.dtype.storable):
-        advice = f"Convert it with .astype({expected.dtype.storable.numpy.name!r})."
+        wanted = "str" if expected.dtype is DType.STRING else expected.dtype.storable.numpy.name
+        advice = f"Convert it with .astype({wanted!r})."
         raise BadInput(f"Input {name!r} expects {expected} but got {got}. {advice}")
     if not _fits(array.shape, expected):
         raise BadInput(f"Input {name!r} expects {expected} but got {got}.{_shape_advice(array.shape, expected)}")
-    return (
-        as_text(array) if got.dtype is DType.STRING else array.astype((expected.dtype or got.dtype).numpy, copy=False)
-    )
+    if got.dtype is not DType.STRING:
+        return _converted(name, array, expected.dtype or got.dtype)
+    text = as_text(array)
+    if not all(isinstance(item, str) for item in text.flat):
+        raise BadInput(f"Input {name!r} holds Python objects that are not text.")
+    return text
 
 
-def _as_array(name: str, value: RunValue, dtype: DType | None) -> np.ndarray:
+def _as_array(name: str, value: RunValue, dtype: DType | None) -> Array:
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise BadInput(f"Input {name!r} is no array: {error}") from None
+    if isinstance(value, np.ndarray | np.generic) or dtype is None:
+        return array
     # Python's own numbers have no width, so they may take the input's.
-    is_plain = not isinstance(value, np.ndarray | np.generic)
-    if is_plain and dtype and dtype is not DType.STRING and np.can_cast(array.dtype, dtype.storable.numpy, "same_kind"):
-        return array.astype(dtype.numpy)
-    return array.astype(array.dtype.newbyteorder("="), copy=False) if array.dtype.byteorder == ">" else array
+    kinds = "iuf" if dtype.is_float else "iu" if dtype.is_integer else ""
+    return _converted(name, array, dtype) if array.dtype.kind in kinds or not array.size else array
+
+
+def _converted(name: str, array: Array, dtype: DType) -> Array:
+    with np.errstate(over="ignore"):
+        result = array.astype(dtype.numpy, copy=False)
+    if dtype.is_integer and result is not array and not np.array_equal(result.astype(dtype.storable.numpy), array):
+        raise BadInput(f"Input {name!r} holds numbers that do not fit in {dtype}.")
+    return result
 
 
 def _fits(shape: tuple[int, ...], expected: TensorType) -> bool:

@@ -1,5 +1,6 @@
 """Makes up inputs that are seeded, and that a model is likely to accept."""
 
+import math
 import re
 import zlib
 
@@ -11,8 +12,9 @@ from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import ValueId
 from compiler.ir.ops import MOVEMENT_OPS
+from compiler.ir.tensor import Array
 from compiler.ir.types import OptionalType, SequenceType, TensorType, Type, as_tensor
-from compiler.limits import MAX_TENSOR_BYTES
+from compiler.limits import MAX_MADE_UP_BYTES, MAX_RANK
 
 DEFAULT_LENGTH = 16
 DEFAULT_IMAGE_SIDE = 64
@@ -24,16 +26,20 @@ def default_sizes(graph: Graph) -> dict[str, int]:
     shapes = [as_tensor(graph.type_of(value)).shape or () for value in graph.main.inputs]
     for shape in sorted(shapes, key=len, reverse=True):
         for axis, dim in enumerate(shape):
-            if not isinstance(dim, str):
-                continue
-            if "batch" in dim.lower() or (axis == 0 and len(shape) > 1):
-                sizes.setdefault(dim, 1)
-            elif "channel" in dim.lower():
-                sizes.setdefault(dim, 3)
-            else:
-                is_image = len(shape) > 3 and not re.search("seq|len", dim.lower())
-                sizes.setdefault(dim, DEFAULT_IMAGE_SIDE if is_image else DEFAULT_LENGTH)
+            if isinstance(dim, str):
+                sizes.setdefault(dim, _default_size(dim.lower(), axis, len(shape)))
     return sizes
+
+
+def _default_size(name: str, axis: int, rank: int) -> int:
+    if "batch" in name or (axis == 0 and rank > 1):
+        return 1
+    if "channel" in name:
+        return 3
+    # With an empty cache, a decoder's mask is as long as its tokens.
+    if re.fullmatch(r"past_\w*len(gth)?", name):
+        return 0
+    return DEFAULT_IMAGE_SIDE if rank > 3 and not re.search("seq|len", name) else DEFAULT_LENGTH
 
 
 def generate_inputs(graph: Graph, seed: int) -> dict[str, RunValue]:
@@ -51,12 +57,13 @@ def _generate(graph: Graph, value: ValueId, type_: Type, sizes: dict[str, int], 
     if not isinstance(type_, TensorType) or type_.dtype is None or type_.shape is None:
         raise BadInput(f"Cannot make up the input {name!r}, whose type is {type_}. Give its shape, or an array for it.")
     shape = tuple(dim if isinstance(dim, int) else sizes.get(dim or "", 1) for dim in type_.shape)
-    if 8 * np.prod(shape, dtype=float) > MAX_TENSOR_BYTES:
+    if len(shape) > MAX_RANK or 8 * math.prod(max(size, 1) for size in shape) > MAX_MADE_UP_BYTES:
         raise Unsupported(f"The input {name!r} of shape {list(shape)} is too big to make up.")
     rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     words = name.lower()
     if type_.dtype is DType.STRING:
         return np.asarray(rng.integers(0, 10, shape)).astype(str).astype(object)
+    data: Array
     if "mask" in words:
         data = np.ones(shape)
     elif type_.dtype is DType.BOOL:  # a lone flag is most often "is training" or "use the cache"
@@ -67,10 +74,10 @@ def _generate(graph: Graph, value: ValueId, type_: Type, sizes: dict[str, int], 
         data = rng.integers(0, max(min(bound, np.iinfo(type_.dtype.storable.numpy).max), 1), shape)
     elif re.search("len(gth)?s?$", words):
         data = np.full(shape, max(sizes.values(), default=1))
-    else:
-        data = (
-            rng.integers(0, 256, shape) if type_.dtype is DType.UINT8 else rng.integers(1, 2 + (len(shape) > 0), shape)
-        )
+    elif type_.dtype is DType.UINT8:
+        data = rng.integers(0, 256, shape)
+    else:  # small, but never 0, since it may be a count or a divisor
+        data = rng.integers(1, 3 if shape else 2, shape)
     return np.asarray(data).astype(type_.dtype.numpy)
 
 

@@ -92,18 +92,18 @@ class _Reader:
 
     def _read_nodes(self, protos: Iterable[NodeProto], body: BodyId, scope: Scope, opset: int) -> None:
         # Outputs first, since files are not always in topological order.
-        defined = [(proto, tuple(self._define(name, scope) for name in proto.output)) for proto in protos]
+        defined = [(proto, tuple(self._define(x, scope) if x else ABSENT for x in proto.output)) for proto in protos]
         for position, (proto, outputs) in enumerate(defined):
             node_id, domain, op_type = self._graph.new_id(), _domain(proto.domain), text(proto.op_type)
             attrs, bodies = self._attributes(proto, scope, opset)
             op = qualified_op(domain, op_type)
             if (callee := self._functions.get((domain, proto.op_type, proto.overload))) is not None:
                 bodies[CALLEE] = callee[0]
-            elif op == op_type and self._differs_from_model(op, opset):
+            elif op == op_type and op != "Constant" and self._differs_from_model(op, opset):
                 op = f"{op}@{opset}"
             self._opsets.setdefault(domain, 1)
             name = text(proto.name) or f"{op_type}_{position}"
-            inputs = tuple(self._use(value, scope) for value in proto.input)
+            inputs = tuple(self._use(value, scope) if value else ABSENT for value in proto.input)
             self._graph.set_node(Node(node_id, name, op, inputs, outputs, attrs, body, (), bodies, (node_id,)))
 
     def _differs_from_model(self, op: str, opset: int) -> bool:
@@ -154,8 +154,6 @@ class _Reader:
         return attribute(getattr(proto, field))
 
     def _define(self, name: str, scope: Scope) -> ValueId:
-        if not name:
-            return ABSENT
         if name not in scope.maps[0]:
             scope[name] = self._graph.new_value(text(name))
         return scope.maps[0][name]

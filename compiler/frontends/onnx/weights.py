@@ -19,11 +19,18 @@ def read_tensor(proto: TensorProto, model_file: Path | None) -> Tensor:
     if min(shape, default=0) < 0 or len(shape) > MAX_RANK:
         return Tensor(dtype, (), None, "its shape is impossible.")
     if proto.data_location != TensorProto.EXTERNAL:
-        return Tensor(dtype, shape, lambda: numpy_helper.to_array(proto).astype(dtype.numpy, copy=False))
+        return Tensor(dtype, shape, lambda: _decoded(proto, dtype))
     try:
         return _external(proto, Tensor(dtype, shape, None), model_file)
     except MissingWeights as error:
         return Tensor(dtype, shape, None, str(error))
+
+
+def _decoded(proto: TensorProto, dtype: DType) -> Array:
+    try:
+        return numpy_helper.to_array(proto).astype(dtype.numpy, copy=False)
+    except (ValueError, TypeError) as error:
+        raise MissingWeights(f"The data of the {dtype} tensor {text(proto.name)!r} is corrupt: {error}.") from None
 
 
 def read_sparse(proto: SparseTensorProto, model_file: Path | None) -> Tensor:

@@ -1,0 +1,113 @@
+"""Whether a node has the inputs, outputs, attributes and nested graphs that its op takes."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from onnx import defs
+
+from compiler.errors import counted
+from compiler.ir.graph import Graph
+from compiler.ir.node import ABSENT, AttrRef, Node
+from compiler.ir.ops import schema_of
+from compiler.ir.tensor import Tensor
+from compiler.ir.types import Type
+
+_HOLDS: dict[str, Any] = {
+    "FLOAT": int | float,
+    "INT": int,
+    "STRING": str | bytes,
+    "TENSOR": Tensor,
+    "SPARSE_TENSOR": Tensor,
+    "TYPE_PROTO": Type,
+}
+
+
+class _Formals(NamedTuple):
+    """A schema in plain Python. Each look at the schema itself copies it out of C++."""
+
+    needed_inputs: dict[int, str]
+    is_variadic: bool
+    needed_attrs: list[str]
+    attr_kinds: dict[str, str]
+
+
+@cache
+def _formals(schema: defs.OpSchema) -> _Formals:
+    return _Formals(
+        {slot: formal.name for slot, formal in enumerate(schema.inputs) if formal.option.name != "Optional"},
+        any(formal.option.name == "Variadic" for formal in schema.inputs),
+        [name for name, declared in schema.attributes.items() if declared.required],
+        {name: declared.type.name for name, declared in schema.attributes.items()},
+    )
+
+
+def signature_problems(graph: Graph, node: Node) -> list[str]:
+    """Each is the end of a sentence that starts with the node's name."""
+    if (function := graph.callee(node)) is not None:
+        return [
+            *_count_problems("input", len(node.inputs), 0, len(function.inputs)),
+            *_count_problems("output", len(node.outputs), 0, len(function.outputs)),
+        ]
+    schema = schema_of(graph, node)
+    if schema is None:
+        return []
+    problems = [
+        *_count_problems("input", len(node.inputs), schema.min_input, schema.max_input),
+        *_count_problems("output", len(node.outputs), schema.min_output, schema.max_output),
+        *_absence_problems(node, _formals(schema)),
+        *_attribute_problems(node, _formals(schema)),
+    ]
+    return problems or list(_body_problems(graph, node))
+
+
+def _count_problems(what: str, count: int, least: int, most: int) -> Iterator[str]:
+    if not least <= count <= most:
+        yield f"has {counted(count, what)}, but takes {f'at least {least}' if count < least else f'at most {most}'}"
+
+
+def _absence_problems(node: Node, formals: _Formals) -> Iterator[str]:
+    last = max(formals.needed_inputs, default=0)
+    for slot, value in enumerate(node.inputs):
+        if value == ABSENT and (name := formals.needed_inputs.get(min(slot, last) if formals.is_variadic else slot)):
+            yield f"lacks the input {name!r}"
+    for name in formals.needed_attrs:
+        if name not in node.attrs and name not in node.bodies:
+            yield f"lacks the attribute {name!r}"
+
+
+def _attribute_problems(node: Node, formals: _Formals) -> Iterator[str]:
+    for name, value in node.attrs.items():
+        kind = formals.attr_kinds.get(name)
+        if kind is None or isinstance(value, AttrRef):
+            continue
+        holds = _HOLDS.get(kind.removesuffix("S"), ())
+        items = value if isinstance(value, tuple) else (value,)
+        if isinstance(value, tuple) != kind.endswith("S") or not all(isinstance(item, holds) for item in items):
+            yield f"has an attribute {name!r} that is not of the type {kind}"
+    for name in node.bodies:
+        if formals.attr_kinds.get(name) != "GRAPH":
+            yield f"takes no graph named {name!r}"
+
+
+def _body_problems(graph: Graph, node: Node) -> Iterator[str]:
+    """Of control flow. The executor and inference rely on these counts."""
+    given, taken = len(node.inputs), len(node.outputs)
+    if node.domain or not node.bodies:
+        return
+    if node.op_type == "If":
+        given = 0
+    elif node.op_type == "Loop":
+        taken = 1 + max(taken, given - 2)
+    elif node.op_type == "Scan":
+        given -= (graph.opset_of(node) or 0) < 9  # the first input was once the lengths
+        scanned = node.attrs["num_scan_inputs"]
+        if isinstance(scanned, int):
+            taken = max(taken, given - scanned)
+            if not 0 < scanned <= given:
+                yield f"cannot scan {scanned} of {counted(given, 'input')}"
+    for label, body in ((label, graph.bodies[body]) for label, body in node.bodies.items()):
+        if len(body.inputs) != given:
+            yield f"gives {counted(given, 'value')} to its {label}, which takes {len(body.inputs)}"
+        if len(body.outputs) < taken:
+            yield f"needs {counted(taken, 'value')} from its {label}, which returns {len(body.outputs)}"
