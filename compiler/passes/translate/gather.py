@@ -42,22 +42,20 @@ def gather_nd(b: Rewriter, x: Value, indices: Value, *, bad_indices_policy: str 
     return b.op("GatherND", x, int64(b, indices))
 
 
-@translates("ScatterNd")
+@translates("ScatterNd", precise=True)
 def scatter_nd(b: Rewriter, indices: Value, updates: Value, shape: Value, *, bad_indices_policy: str = "") -> Value:
     """Adds the updates into zeros."""
     _require_errors(bad_indices_policy)
     zeros = b.op("Expand", zero_like(updates), int64(b, shape))
-    return b.op("ScatterND", zeros, _as_places(b, indices), updates, reduction="add")
+    return b.op("ScatterND", zeros, int64(b, indices), updates, reduction="add")
 
 
-@translates(*(f"TensorScatter{kind}" for kind in _REDUCTIONS))
+@translates(*(f"TensorScatter{kind}" for kind in _REDUCTIONS), precise=True)
 def tensor_scatter(b: Rewriter, x: Value, indices: Value, updates: Value, *, bad_indices_policy: str = "") -> Value:
     """ONNX's ScatterND, with the same reduction."""
     _require_errors(bad_indices_policy)
     kind = b.root.op_type.removeprefix("TensorScatter")
-    return b.op(
-        "ScatterND", x, _as_places(b, indices), -updates if kind == "Sub" else updates, reduction=_REDUCTIONS[kind]
-    )
+    return b.op("ScatterND", x, int64(b, indices), -updates if kind == "Sub" else updates, reduction=_REDUCTIONS[kind])
 
 
 @translates("SparseToDense")
@@ -66,11 +64,6 @@ def sparse_to_dense(b: Rewriter, indices: Value, shape: Value, values: Value, de
     places = int64(b, indices) if rank_of(indices) == 2 else reshaped(b, int64(b, indices), [-1, 1])
     updates = b.op("Expand", values, vector(b, [size_of(b, places, 0)]))
     return b.op("ScatterND", b.op("Expand", default, int64(b, shape)), places, updates)
-
-
-def _as_places(b: Rewriter, indices: Value) -> Value:
-    """When it scatters, TensorFlow takes a vector for a list of rows. To ONNX it would be one place."""
-    return along(b, int64(b, indices), int(rank_of(indices) == 1))
 
 
 def _require_errors(policy: str) -> None:

@@ -4,7 +4,7 @@ from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.translate.operands import axis_of, cast, dtype_of, flat, int64, known_int, like, rank_of
-from compiler.passes.translate.sizes import along, arange, entry, size_of, vector
+from compiler.passes.translate.sizes import along, arange, entry, numbers, size_of, vector
 from compiler.passes.translate.translator import Results, translates
 
 ONNX_NAMES = {"Sum": "ReduceSum", "Prod": "ReduceProd", "Max": "ReduceMax", "Min": "ReduceMin"}
@@ -27,13 +27,18 @@ def reduction(b: Rewriter, x: Value, axes: Value, *, keep_dims: bool = False) ->
 
 @translates("Mean")
 def mean(b: Rewriter, x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
-    """ReduceMean. Integers are summed in 64 bits, and the quotient is rounded toward zero."""
-    if not dtype_of(x).is_integer:
+    """ReduceMean, or else a sum divided by a count.
+
+    ReduceMean is not defined for no elements, where TensorFlow gives NaN, and does not say how integers are rounded.
+    """
+    dtype, listed = dtype_of(x), b.array(axes)
+    sizes = None if listed is None else numbers([size_of(b, x, axis) for axis in listed.ravel().tolist()])
+    if not dtype.is_integer and sizes is not None and all(sizes):
         return reduced(b, "ReduceMean", x, axes, keep_dims)
-    wide = DType.UINT64 if x.dtype is DType.UINT64 else DType.INT64
+    wide = dtype if dtype.numpy.itemsize >= 8 else DType.INT64 if dtype.is_integer else DType.FLOAT
     total = reduced(b, "ReduceSum", cast(b, x, wide), axes, keep_dims)
     count = b.op("ReduceProd", b.op("Gather", b.op("Shape", x), flat(b, int64(b, axes))), keepdims=0)
-    return cast(b, total / cast(b, b.op("Max", count, 1), wide), dtype_of(x))
+    return cast(b, total / cast(b, b.op("Max", count, 1) if dtype.is_integer else count, wide), dtype)
 
 
 @translates("EuclideanNorm", precise=True)
@@ -58,8 +63,8 @@ def all_true(b: Rewriter, x: Value, axes: Value, *, keep_dims: bool = False) -> 
 @translates("ArgMax", "ArgMin")
 def arg_extreme(b: Rewriter, x: Value, axis: Value, *, output_type: DType = DType.INT64) -> Value:
     """ONNX has the same op. Both take the first of equal elements."""
-    numbers = cast(b, x, DType.INT32) if x.dtype is DType.BOOL else x
-    return cast(b, b.op(b.root.op_type, numbers, axis=known_int(b, axis), keepdims=0), output_type)
+    ordered = cast(b, x, DType.INT32) if x.dtype is DType.BOOL else x
+    return cast(b, b.op(b.root.op_type, ordered, axis=known_int(b, axis), keepdims=0), output_type)
 
 
 @translates("Cumsum")
