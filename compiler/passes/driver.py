@@ -14,12 +14,12 @@ from compiler.inference.facts import Facts
 from compiler.ir.builder import Value
 from compiler.ir.editor import Editor
 from compiler.ir.entry import Format
-from compiler.ir.graph import NODES, Graph
+from compiler.ir.graph import NODES, WORKING_OPSET, Graph
 from compiler.ir.names import NameSupply
 from compiler.ir.node import ABSENT, Node, NodeId
 from compiler.ir.record import Change, Refusal, Rewrite
-from compiler.passes.rewriter import Rewriter
-from compiler.passes.rule import Declined, Rule
+from compiler.passes.rewriter import Budget, Rewriter
+from compiler.passes.rule import Declined, Outcome, Rule
 from compiler.passes.settings import Settings
 from compiler.passes.splice import Splice
 
@@ -39,13 +39,16 @@ class Gate:
         self.settings = settings
         self.names = NameSupply([*graph.names.values(), *(node.name for node in graph.nodes.values())])
         self.rewrites: list[Rewrite] = []
-        self._refusals: dict[tuple[str, NodeId], Refusal] = {}
+        self._refusals: dict[NodeId, dict[str, Refusal]] = {}
+        self._facts = Facts(self.graph)
+        self._budget = Budget(settings)
         self._limit = limit
         self._cancel = cancel
 
     @property
     def refusals(self) -> list[Refusal]:
-        return [refusal for refusal in self._refusals.values() if refusal.node in self.graph.nodes]
+        standing = (by_rule for node, by_rule in self._refusals.items() if node in self.graph.nodes)
+        return [refusal for by_rule in standing for refusal in by_rule.values()]
 
     @contextmanager
     def rewrite(self, function: Callable[..., Any], reason: str, root: Node | None = None) -> Iterator[Editor]:
@@ -59,14 +62,16 @@ class Gate:
         self._commit(function, reason, root)
 
     def decline(self, function: Callable[..., Any], node: Node, reason: str) -> None:
-        self._refusals[function.__name__, node.id] = Refusal(function.__name__, node.id, reason)
+        self._refusals.setdefault(node.id, {})[function.__name__] = Refusal(function.__name__, node.id, reason)
 
-    def apply(self, rules: Sequence[Rule], facts: Facts | None = None) -> None:
+    def apply(
+        self, rules: Sequence[Rule], facts: Facts | None = None, *, before_each: Callable[[Node], None] | None = None
+    ) -> None:
         """Try the rules, in order, on each node in topological order, and again near every change, until none fires.
 
         Rules see the types in the graph's tables. A pass that runs before those are inferred gives its own `facts`.
+        `before_each` is called ahead of the rules, and may update what is known of the node's outputs.
         """
-        facts = facts or Facts(self.graph)
         rules_for = cache(lambda op: [rule for rule in rules if rule.applies_to(op)])
         pending = deque(node.id for node in self.graph.walk())
         queued = set(pending)
@@ -74,7 +79,9 @@ class Gate:
         while pending:
             queued.remove(pending[0])
             node = self.graph.nodes.get(pending.popleft())
-            if node is None or not any(self._try(rule, node, facts) for rule in rules_for(node.op)):
+            if node is not None and before_each is not None:
+                before_each(node)
+            if node is None or not any(self.attempt(rule.function, node, facts=facts) for rule in rules_for(node.op)):
                 continue
             if len(self.rewrites) > most:
                 raise CompilerBug(f"The rule {self.rewrites[-1].rule} never stops firing, last at {node.name!r}.")
@@ -82,17 +89,35 @@ class Gate:
             queued.update(again)
             pending.extendleft(reversed(again))
 
-    def _try(self, rule: Rule, node: Node, facts: Facts) -> bool:
+    def admits(self, rules: Sequence[Rule]) -> bool:
+        """Whether the model is new enough for rules that read ONNX's ops as the working opset defines them.
+
+        Where the whole model or a pinned node is too old, each rule that would have been tried says so, once.
+        """
+        is_raised = self.graph.opsets.get("", 0) >= WORKING_OPSET
+        silent = list(rules)
+        for node in self.graph.nodes.values():
+            if not node.domain and (node.pinned_opset or not is_raised):
+                reason = f"{node.name!r} is at opset {self.graph.opset_of(node)}, and the rule needs {WORKING_OPSET}"
+                for rule in [rule for rule in silent if rule.applies_to(node.op_type)]:
+                    self.decline(rule.function, node, reason)
+                    silent.remove(rule)
+        return is_raised
+
+    def attempt(self, function: Callable[..., Outcome], node: Node, *args: Any, facts: Facts | None = None) -> bool:
+        """Try a rule's function at one node, and tell whether it fired. A pass that plans ahead gives it `args`."""
         self._begin()
-        self._refusals.pop((rule.name, node.id), None)
+        if node.id in self._refusals:
+            self._refusals[node.id].pop(function.__name__, None)
         first_new_id = self.graph.next_id
-        b = Rewriter(self.graph, facts, self.names, node)
+        b = Rewriter(self.graph, facts or self._facts, self.names, node, self.settings, self._budget)
         try:
-            outcome = rule.function(b, node)
+            outcome = function(b, node, *args)
             if outcome is not None and not isinstance(outcome, Declined):
                 results = [outcome] if isinstance(outcome, Value) else outcome
                 Splice(b, self.names, first_new_id).run([ABSENT if x is None else x.id for x in results])
-                self._commit(rule.function, b.reason or _summary(rule.function), node)
+                self._commit(function, b.reason or _summary(function), node)
+                self._refusals.pop(node.id, None)  # the replacement may have taken its id
                 return True
         except (BadInput, Unsupported) as error:
             outcome = Declined(str(error))
@@ -101,7 +126,7 @@ class Gate:
             raise
         self.graph.rollback()
         if outcome is not None:
-            self.decline(rule.function, node, outcome.reason)
+            self.decline(function, node, outcome.reason)
         return False
 
     def _near(self, changes: Sequence[Change]) -> Iterator[NodeId]:

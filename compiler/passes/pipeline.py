@@ -2,10 +2,14 @@
 
 from compiler.passes.bind_dims import bind_dims
 from compiler.passes.driver import Pass
+from compiler.passes.fold_constants import fold_constants
 from compiler.passes.infer_shapes import infer_shapes
 from compiler.passes.inline import inline
+from compiler.passes.merge_common import merge_common
 from compiler.passes.prune import prune
 from compiler.passes.raise_opset import raise_opset
+from compiler.passes.remove_dead_code import remove_dead_code
+from compiler.passes.remove_no_ops import remove_no_ops
 from compiler.passes.translate import translate_tensorflow
 
 PIPELINE: tuple[Pass, ...] = (
@@ -15,4 +19,8 @@ PIPELINE: tuple[Pass, ...] = (
     raise_opset,
     bind_dims,
     infer_shapes,
+    fold_constants,
+    remove_no_ops,
+    merge_common,
+    remove_dead_code,
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from compiler.errors import Unsupported
 from compiler.inference.contents import is_whole
 from compiler.inference.facts import Facts
 from compiler.ir.builder import Builder, Value
@@ -12,19 +13,41 @@ from compiler.ir.node import ABSENT, Node, NodeId, ValueId
 from compiler.ir.ops import attrs_of
 from compiler.ir.tensor import Array
 from compiler.ir.types import UNKNOWN, Type
+from compiler.passes.settings import Settings
+
+# The record keeps every weight that a pass makes, and a small file can ask for any number of them.
+_MOST_BYTES_PER_PASS = 2**30
+
+
+class Budget:
+    """How many bytes of new weights one pass may still compute."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.total = self.left = max(_MOST_BYTES_PER_PASS, settings.max_fold_bytes)
+
+    def spend(self, nbytes: int) -> None:
+        if nbytes > self.left:
+            raise Unsupported(f"its {nbytes:,} bytes would take this pass over {self.total:,} bytes of new weights")
+        self.left -= nbytes
 
 
 class Rewriter(Builder):
     """Serves one try of one rule. Each node that it adds gets its types and contents at once."""
 
-    def __init__(self, editor: Editor, facts: Facts, names: NameSupply, root: Node) -> None:
+    def __init__(
+        self, editor: Editor, facts: Facts, names: NameSupply, root: Node, settings: Settings, budget: Budget
+    ) -> None:
         self._attach(editor, root.parent, names)
         self.facts = facts
         self.root = root
+        self.settings = settings
+        self.budget = budget
         self.reason: str | None = None
         self.added: list[NodeId] = []
         # The nodes that the rule looked through. Their control inputs pass to the replacement.
         self.matched: list[Node] = []
+        # An existing node that takes over the root's work, and so gets its origins too.
+        self.twin: Node | None = None
 
     def because(self, reason: str) -> None:
         """Give this rewrite its own reason, in the model's names."""
@@ -54,6 +77,7 @@ class Rewriter(Builder):
 
     def array(self, value: Value) -> Array | None:
         """The data of a weight or constant node, or of a small value that inference has worked out in full."""
+        self.producer(value)  # its control inputs must outlive a replacement that no longer reads it
         if (tensor := self.graph.constant(value.id)) is not None:
             return tensor.array
         contents = self.facts.contents_of(value.id)

@@ -8,20 +8,24 @@ from compiler.errors import CompilerBug, Unsupported
 from compiler.ir.editor import Editor
 from compiler.ir.graph import CONSTANTS, CONTENTS, NODES, TYPES
 from compiler.ir.names import NameSupply
-from compiler.ir.node import ABSENT, Node, NodeId, ValueId
+from compiler.ir.node import ABSENT, BodyId, Node, NodeId, ValueId
 from compiler.ir.ops import MOVEMENT_OPS, Effect, effect_of
 from compiler.ir.types import UNKNOWN, refine
 from compiler.passes.rewriter import Rewriter
 
 
-def is_dead(graph: Editor, node: Node) -> bool:
-    """Whether nothing would miss the node."""
+def is_unused(graph: Editor, node: Node) -> bool:
+    """Whether nothing reads the node or waits for it."""
     return (
         not any(graph.use_count(value) for value in node.outputs if value != ABSENT)
         and not graph.index.control_users.get(node.id)
         and node.id not in graph.bodies[node.parent].targets
-        and effect_of(graph, node) is not Effect.EFFECTFUL
     )
+
+
+def is_dead(graph: Editor, node: Node) -> bool:
+    """Whether nothing would miss the node."""
+    return is_unused(graph, node) and effect_of(graph, node) is not Effect.EFFECTFUL
 
 
 class Splice:
@@ -39,25 +43,27 @@ class Splice:
     def run(self, results: Sequence[ValueId]) -> None:
         graph, root = self._graph, self._root
         reads = graph.reads(root)
-        readers = [user.id for value in root.outputs if value != ABSENT for user in graph.users(value)]
-        returned = any(graph.index.returned_by.get(value) for value in root.outputs)
+        readers = [user for value in root.outputs for user in graph.index.users.get(value, ())]
+        returners = [body for value in root.outputs for body in graph.index.returned_by.get(value, ())]
         self._remove(root)
         finals = self._connect(results)
         waited_for = bool(graph.index.control_users.get(root.id)) or root.id in graph.bodies[root.parent].targets
         self._sweep_added(finals, keep_results=waited_for or not root.outputs)
-        self._sweep_upstream(reads)
+        reads += self._sweep_upstream(reads)
         added = [graph.nodes[node] for node in self._b.added if node in graph.nodes]
-        control = tuple(dict.fromkeys(id_ for node in (*self._removed, *self._b.matched) for id_ in node.control))
+        # A node may have waited for one that has just been swept away, whose own control inputs stand in for it.
+        waits = (earlier for node in (*self._removed, *self._b.matched) for earlier in node.control)
+        control = tuple(dict.fromkeys(earlier for earlier in waits if earlier in graph.nodes))
         ours = self._rename([node for node in added if node.parent == root.parent], control)
         for nested in added:
             if nested.parent != root.parent:
                 graph.set_node(replace(nested, origins=root.origins))
-        if control and not all(graph.index.producer.get(value) in ours for value in finals):
-            self._pass_control_down(control, readers, returned)
+        if control and not all(self._waits_for(value, control) for value in finals):
+            self._pass_control_down(control, readers, returners)
         if waited_for:
-            self._redirect_waiters(ours, control, reads)
-        if not added:
-            self._credit_twin(finals)
+            self._redirect_waiters(ours, control, [*reads, *finals])
+        if (twin := self._b.twin) is not None:
+            graph.set_node(replace(graph.nodes[twin.id], origins=tuple(sorted({*twin.origins, *root.origins}))))
         graph.forget_unused(self._touched)
 
     def _remove(self, node: Node) -> None:
@@ -108,14 +114,18 @@ class Splice:
             if not is_result and is_dead(self._graph, node):
                 self._remove(node)
 
-    def _sweep_upstream(self, values: list[ValueId]) -> None:
-        pending = list(values)
+    def _sweep_upstream(self, values: list[ValueId]) -> list[ValueId]:
+        """Remove the nodes that only the root needed. Returns the values that they read."""
+        pending, read = list(values), []
         while pending:
             node = self._graph.producer(pending.pop())
             if node is not None and node.parent == self._root.parent and is_dead(self._graph, node):
-                pending += self._graph.reads(node)
+                own = self._graph.reads(node)
+                pending += own
+                read += own
                 self._removed.append(node)
                 self._remove(node)
+        return read
 
     def _rename(self, added: list[Node], control: tuple[NodeId, ...]) -> list[NodeId]:
         """Give the new nodes their ids, names, origins and control inputs."""
@@ -155,17 +165,21 @@ class Splice:
             )
         return list(new_ids.values())
 
-    def _pass_control_down(self, control: tuple[NodeId, ...], readers: list[NodeId], returned: bool) -> None:
+    def _waits_for(self, value: ValueId, control: tuple[NodeId, ...]) -> bool:
+        producer = self._graph.producer(value)
+        return producer is not None and set(control) <= set(producer.control)
+
+    def _pass_control_down(self, control: tuple[NodeId, ...], readers: list[NodeId], returners: list[BodyId]) -> None:
         """No node is left to wait for the control inputs, so whatever read the result waits."""
         graph = self._graph
         body = graph.bodies[self._root.parent]
-        for reader in readers:
+        for reader in [*readers, *(graph.callers(nested)[0].id for nested in returners if nested != body.id)]:
             node = graph.nodes[reader]
             while node.parent != body.id:
                 node = graph.callers(node.parent)[0]
             self._require_known(node)
             graph.set_node(replace(node, control=tuple(dict.fromkeys([*node.control, *control]))))
-        if returned:
+        if body.id in returners:
             graph.set_body(replace(body, targets=tuple(dict.fromkeys([*body.targets, *control]))))
 
     def _redirect_waiters(self, ours: list[NodeId], control: tuple[NodeId, ...], reads: list[ValueId]) -> None:
@@ -193,12 +207,6 @@ class Splice:
         # At TensorFlow's Switch and Merge, for one, a control edge does not mean what a data edge does.
         if effect_of(self._graph, node) is Effect.EFFECTFUL:
             raise Unsupported(f"its control edge would move to {node.op_type} {node.name!r}, and could change meaning")
-
-    def _credit_twin(self, finals: list[ValueId]) -> None:
-        """A node that now does the work of its duplicate has the origins of both."""
-        twin = self._graph.producer(finals[0]) if finals else None
-        if twin is not None and (twin.op, twin.inputs) == (self._root.op, self._root.inputs):
-            self._graph.set_node(replace(twin, origins=tuple(sorted({*twin.origins, *self._root.origins}))))
 
 
 def _common_scope(nodes: list[Node]) -> str:
