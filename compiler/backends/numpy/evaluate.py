@@ -42,7 +42,8 @@ def _op(domain: str, op_type: str, opset: int | None) -> _Op:
     version = opset or 1
     if schema and version <= max(NEWEST_VERSION.get(domain, 1), defs.C.schema_version_map()[domain][1]):
         version = schema.since_version
-    kernel = find_kernel(domain, op_type, version)
+    is_too_new = schema is None and defs.has(op_type, domain)
+    kernel = None if is_too_new else find_kernel(domain, op_type, version)
     defaults = default_attrs(schema) if schema else {}
     return _Op(
         kernel,

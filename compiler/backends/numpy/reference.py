@@ -18,7 +18,6 @@ _TRUSTED = {
         "BitCast",
         "BitShift",
         "CausalConvWithState",
-        "DeformConv",
         "DequantizePacked",
         "Det",
         "GeGLU",
@@ -67,7 +66,7 @@ def borrow(graph: Graph, node: Node) -> Callable[..., tuple[RunValue, ...]]:
                 results = dict(zip(wanted, ReferenceEvaluator(model, opsets=opsets).run(None, feeds), strict=True))
         except (MemoryError, NotImplementedError):
             raise
-        except (RuntimeError, AssertionError, OSError) as error:  # how the reference reports bad data
+        except Exception as error:  # the reference and its libraries report bad data with many kinds of error
             raise ValueError(str(error)) from error
         return tuple(map(results.get, outputs))
 

@@ -3,7 +3,7 @@
 A kernel is a function that takes a node's inputs by position and its attributes by keyword, with the schema's
 defaults filled in. Its signature also says which nodes it refuses:
 
-- one with an attribute or input for which there is no parameter,
+- one with an attribute or input for which there is no parameter, or without one that the kernel needs,
 - one that gives a parameter annotated `None`, or a value outside a parameter's `Literal`,
 - one with more outputs than the tuple in the return annotation.
 
@@ -19,6 +19,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from compiler.ir.node import ABSENT, Node
+from compiler.ir.tensor import Array
 
 Compute = TypeVar("Compute", bound=Callable[..., Any])
 Refuses: TypeAlias = Callable[[Node], str | None]
@@ -59,6 +60,9 @@ class Kernel:
         return self._input_refusal(node) or self._attribute_refusal(node) or self._result_refusal(node)
 
     def _input_refusal(self, node: Node) -> str | None:
+        for position, formal in enumerate(self._positional):
+            if formal.annotation is Array and node.input(position) == ABSENT:
+                return f"its kernel needs the input {formal.name!r}"
         if self._positional and self._positional[-1].kind is inspect.Parameter.VAR_POSITIONAL:
             return None
         for position, value in enumerate(node.inputs):

@@ -27,6 +27,8 @@ HUGE = i64([10**6, 10**6])
         ("Add", [X, X], {"opset": 6, "broadcast": 1}, "attribute 'broadcast'"),
         ("Squeeze", [X], {"axes": [0]}, "no attribute 'axes'"),
         ("Resize", [X, None, X], {"mode": "lanczos"}, "mode='lanczos'"),
+        ("GreaterOrEqual", [X, X], {"opset": 6}, "no kernel"),
+        ("com.microsoft::BiasGelu", [None, X], {}, "needs the input 'x'"),
         ("Relu", [X, X], {}, "at most 1 inputs"),
         ("com.microsoft::MatMulNBits", [X] * 5, {"K": 1, "N": 1, "block_size": 16}, "input 'g_idx'"),
         ("SimplifiedLayerNormalization", [X, X], {"outputs": 2}, "first 1 of the outputs"),

@@ -111,3 +111,19 @@ def test_rotary_embedding(interleaved):
         assert_agrees(op, X, positions, *caches, interleaved=interleaved)
         assert_agrees(op, X, positions, *caches, interleaved=interleaved, num_heads=1, rotary_embedding_dim=4)
         assert_agrees(op, floats(BATCH, 3, LENGTH, 4), positions, *caches, interleaved=interleaved)
+
+
+@pytest.mark.parametrize(("steps", "lengths", "past"), [(5, [5, 5], 0), (1, [4, 4], 3), (1, [2, 5], 8), (3, [7], 4)])
+@pytest.mark.parametrize("packed", [False, True])
+def test_group_query_attention(steps, lengths, past, packed):
+    batch, size = len(lengths), 16
+    tokens = [floats(batch, steps, heads * size, seed=seed) for seed, heads in enumerate([4, 2, 2])]
+    tokens = [np.concatenate(tokens, 2), None, None] if packed else tokens
+    pasts = [floats(batch, 2, past, size, seed=seed) for seed in range(2)]
+    counts = np.int32(lengths) - 1, np.int32(max(lengths))
+    caches = floats(9, size // 2), floats(9, size // 2, seed=1)
+    op, heads = "com.microsoft::GroupQueryAttention", {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+    for attrs in grid(local_window_size=[None, 2], softcap=[None, 1.5], scale=[None, 0.1]):
+        assert_agrees(op, *tokens, *pasts, *counts, **heads, **attrs)
+    for interleaved in (0, 1):
+        assert_agrees(op, *tokens, *pasts, *counts, *caches, **heads, do_rotary=1, rotary_interleaved=interleaved)

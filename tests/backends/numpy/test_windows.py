@@ -75,7 +75,7 @@ def test_normalizations():
     assert_agrees("InstanceNormalization", x, scale, bias)
     assert_agrees("GroupNormalization", x - 5, scale, bias, num_groups=3)
     assert_agrees("LayerNormalization", x - 5, floats(3, 4), floats(3, 4, seed=1), outputs=3, axis=2)
-    assert_agrees("LayerNormalization", x - 5, floats(4), opset=11)
+    assert_agrees("LayerNormalization", x - 5, floats(4))
     assert_agrees("SimplifiedLayerNormalization", x, floats(4))
     assert_agrees("RMSNormalization", x, floats(3, 4), opset=23, axis=-2)
     assert_agrees("MeanVarianceNormalization", x - 5, axes=[1, 3])
@@ -145,6 +145,20 @@ def test_grid_sample(mode):
         assert_agrees("GridSample", floats(2, 3, 4, 5), floats(2, 6, 7, 2) * 1.5, mode=mode, **attrs)
         if mode != "cubic":
             assert_agrees("GridSample", floats(1, 2, 3, 4, 5), floats(1, 2, 3, 4, 3), mode=mode, **attrs)
+
+
+@pytest.mark.parametrize(("group", "offset_group"), [(1, 1), (2, 1), (2, 4)])
+def test_deformable_convolution(group, offset_group):
+    inputs = floats(2, 4, 6, 7), floats(6, 4 // group, 3, 2), floats(2, 12 * offset_group, 3, 6), floats(6)
+    window = {
+        "strides": [2, 1],
+        "dilations": [1, 2],
+        "pads": [1, 0, 0, 1],
+        "group": group,
+        "offset_group": offset_group,
+    }
+    for mask in (None, floats(2, 6 * offset_group, 3, 6)):
+        assert_agrees("DeformConv", *inputs, mask, **window)
 
 
 def test_regions_of_interest():

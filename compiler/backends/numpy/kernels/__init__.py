@@ -5,6 +5,7 @@ from compiler.backends.numpy.kernels import (  # noqa: F401
     casts,
     containers,
     convolution,
+    detection,
     elementwise,
     generators,
     indexing,

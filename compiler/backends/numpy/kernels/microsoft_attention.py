@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import require
+from compiler.backends.numpy.arrays import check_size, require, scalar
 from compiler.backends.numpy.kernels.activations import softmax
 from compiler.backends.numpy.kernels.linear import matmul
 from compiler.backends.numpy.registry import kernel
@@ -137,6 +137,7 @@ def rotary_embedding(
 ) -> Array:
     rotated = rotary_embedding_dim or 2 * cos_cache.shape[1]
     heads = x if x.ndim == 4 else _split_heads(x, num_heads or x.shape[-1] // rotated)
+    require(rotated <= heads.shape[-1], "rotary_embedding_dim is larger than a head")
     if position_ids.size == 1:  # the position of the first step
         position_ids = position_ids.reshape(1, 1) + np.arange(heads.shape[2])
     cos, sin = (cache[position_ids, : rotated // 2][:, None] for cache in (cos_cache, sin_cache))
@@ -145,3 +146,65 @@ def rotary_embedding(
     y[..., real] = heads[..., real] * cos - heads[..., imaginary] * sin
     y[..., imaginary] = heads[..., real] * sin + heads[..., imaginary] * cos
     return y if x.ndim == 4 else _merge_heads(y)
+
+
+@kernel("com.microsoft::GroupQueryAttention", widens=True)
+def group_query_attention(
+    query: Array,
+    key: Array | None,
+    value: Array | None,
+    past_key: Array | None,
+    past_value: Array | None,
+    last_positions: Array,
+    total_length: Array,
+    cos_cache: Array | None = None,
+    sin_cache: Array | None = None,
+    *,
+    do_rotary: int = 0,
+    kv_num_heads: int,
+    local_window_size: int = -1,
+    num_heads: int,
+    rotary_interleaved: int = 0,
+    scale: float = 0.0,
+    smooth_softmax: Literal[-1, 0] = -1,
+    softcap: float = 0.0,
+) -> tuple[Array, Array, Array]:
+    """Causal attention in which several heads share keys and values. Each item's new ones follow its own past."""
+    if key is None or value is None:
+        packed = _split_heads(query, num_heads + 2 * kv_num_heads)
+        query, key, value = np.split(packed, [num_heads, num_heads + kv_num_heads], 1)
+    else:
+        query = _split_heads(query, num_heads)
+        key, value = _split_heads(key, kv_num_heads), _split_heads(value, kv_num_heads)
+    batch, _, steps, size = query.shape
+    lengths = last_positions.reshape(batch, 1) + 1
+    # In a first prompt there is no past, and a short item is padded at its end.
+    positions = np.arange(steps) + (lengths - steps) * (scalar(total_length) != steps)
+    require((positions >= 0).all(), "an item is shorter than its new tokens")
+    if do_rotary:
+        if cos_cache is None or sin_cache is None:
+            raise ValueError("do_rotary needs the two caches")
+        query, key = (
+            rotary_embedding(x, positions, cos_cache, sin_cache, interleaved=rotary_interleaved) for x in (query, key)
+        )
+    capacity = max(scalar(total_length), 0 if past_key is None else past_key.shape[2])
+    keys, values = _cached(past_key, key, positions, capacity), _cached(past_value, value, positions, capacity)
+    grouped = query.reshape(batch, kv_num_heads, num_heads // kv_num_heads, steps, size)
+    scores = matmul(grouped, keys[:, :, None].mT) * (scale or 1 / math.sqrt(size))
+    if softcap:
+        scores = softcap * np.tanh(scores / softcap)
+    ages = np.minimum(positions, lengths - 1)[:, None, None, :, None] - np.arange(capacity)
+    visible = (ages >= 0) & (ages < (local_window_size if local_window_size > 0 else capacity))
+    y = matmul(softmax(np.where(visible, scores, -np.inf)), values[:, :, None])
+    return _merge_heads(y.reshape(query.shape)), keys, values
+
+
+def _cached(past: Array | None, new: Array, positions: Array, capacity: int) -> Array:
+    batch, heads, _, size = new.shape
+    check_size((batch, heads, capacity, size), new.dtype)
+    cache = np.zeros((batch, heads, capacity, size), new.dtype)
+    for item, places in enumerate(positions):
+        if past is not None:
+            cache[item, :, : places[0]] = past[item, :, : places[0]]
+        cache[item][:, places] = new[item]
+    return cache

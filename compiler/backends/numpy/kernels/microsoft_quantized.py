@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import check_broadcast
+from compiler.backends.numpy.arrays import check_broadcast, require
 from compiler.backends.numpy.kernels.activations import leaky_relu, sigmoid
 from compiler.backends.numpy.kernels.linear import matmul
 from compiler.backends.numpy.kernels.quantized import (
@@ -69,6 +69,7 @@ def qlinear_global_average_pool(
 
 @kernel("com.microsoft::QLinearConcat")
 def qlinear_concat(y_scale: Array, y_zero: Array, *triples: Array, axis: int) -> Array:
+    require(all(part is not None for part in triples), "each tensor needs its scale and zero point")
     parts = list(map(dequantize_linear, triples[::3], triples[1::3], triples[2::3]))
     return quantize_linear(np.concatenate(parts, axis), y_scale, y_zero)
 

@@ -75,10 +75,9 @@ def group_normalization(
     return standard * _per_channel(scale, x) + _per_channel(bias, x)
 
 
-# ONNX Runtime's optimizer has long written this op into models of opsets that do not have it.
 @kernel("LayerNormalization", widens=True)
 def layer_normalization(
-    x: Array, scale: Array, bias: Array | None = None, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+    x: Array, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float, stash_type: int
 ) -> tuple[Array, Array, Array]:
     standard, mean, inverse_deviation = standardize(x, _trailing(x, axis), epsilon)
     y = standard * scale if bias is None else standard * scale + bias

@@ -38,7 +38,9 @@ def dft(x: Array, dft_length: Array | None = None, axis: Array | int = -2, *, in
 def stft(
     x: Array, frame_step: Array, window: Array | None = None, frame_length: Array | None = None, *, onesided: int
 ) -> Array:
-    signal = _numbers(x if x.ndim == 3 else x[..., None])  # PyTorch exports a real signal without its last axis
+    """In 64 bits. In 32, a faint bin often cancels to exactly zero, and a model that takes its phase gets 0 / 0."""
+    parts = x if x.ndim == 3 else x[..., None]  # PyTorch exports a real signal without its last axis
+    signal = _numbers(parts.astype(np.float64))
     length = scalar(frame_length) if frame_length is not None else signal.shape[1] if window is None else len(window)
     require(scalar(frame_step) > 0, "frame_step must be positive")
     frames = sliding_window_view(signal, length, 1)[:, :: scalar(frame_step)]
@@ -49,7 +51,7 @@ def stft(
 
 def _cosine_window(size: Array, periodic: int, output_datatype: int, coefficients: Sequence[float]) -> Array:
     count = scalar(size)
-    check_size([count], np.dtype(np.float64))
+    check_size((len(coefficients), count), np.dtype(np.float64))
     angles = np.arange(count) * (2 * np.pi) / (count if periodic else count - 1)
     terms = [coefficient * np.cos(order * angles) for order, coefficient in enumerate(coefficients)]
     return np.sum(terms, 0).astype(dtype_of(output_datatype))
