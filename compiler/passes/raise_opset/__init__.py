@@ -13,7 +13,7 @@ from compiler.ir.graph import OPSETS, WORKING_OPSET
 from compiler.ir.node import CALLEE, Node
 from compiler.passes.driver import Gate, compiler_pass
 from compiler.passes.raise_opset import attributes, experimental, meanings, resize, scan
-from compiler.passes.raise_opset.changes import has_changed
+from compiler.passes.raise_opset.changes import has_changed, is_convertible
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.rule import Rule, rule
 
@@ -26,8 +26,11 @@ def raise_opset(gate: Gate) -> None:
     if "" not in gate.graph.opsets:
         return
     pin_changed_nodes(gate)
-    if any(node.pinned_opset for node in gate.graph.nodes.values()):
-        gate.apply([infer_on_the_way, *RULES], Facts(gate.graph))
+    new = gate.graph.opsets[""]
+    ops = {node.op for node in gate.graph.nodes.values() if is_convertible(node, new)}
+    rules = [replace(each, roots=roots) for each in RULES if (roots := frozenset(filter(each.applies_to, ops)))]
+    if rules:
+        gate.apply([infer_on_the_way, *rules], Facts(gate.graph))
     explained = {refusal.node for refusal in gate.refusals}
     for node in gate.graph.walk():
         if node.pinned_opset and node.id not in explained:

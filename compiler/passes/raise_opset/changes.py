@@ -29,8 +29,8 @@ _LAST_CHANGE = {
     "Split": 2,
     "Tile": 6,
 }
-# Ops that ONNX has dropped. Most were experimental, and have no schema any more.
-_REMOVED = frozenset(
+# These were dropped in opset 10, and have no schema any more.
+_EXPERIMENTAL = frozenset(
     {
         "ATen",
         "Affine",
@@ -43,10 +43,9 @@ _REMOVED = frozenset(
         "ParametricSoftplus",
         "Scale",
         "ScaledTanh",
-        "Scatter",
-        "Upsample",
     }
 )
+_REMOVED = _EXPERIMENTAL | {"Scatter", "Upsample"}
 # Models used these, with today's meaning, before they entered the standard.
 _ADOPTED = frozenset({"LayerNormalization", "ThresholdedRelu"})
 
@@ -69,3 +68,12 @@ def has_changed(node: Node, old: int, new: int) -> bool:
         or (op == "Split" and old < 18 and node.input(1) == ABSENT)
         or (op == "BatchNormalization" and old < 14 and len(node.outputs) > 1)
     )
+
+
+def is_convertible(node: Node, new: int) -> bool:
+    """Whether a node is pinned to an older opset, in which its op had a meaning."""
+    old = node.pinned_opset
+    if old is None or old >= new:
+        return False
+    was_experimental = node.op_type in _EXPERIMENTAL or node.op_type == "MeanVarianceNormalization"
+    return old < 10 if was_experimental else find_schema("", node.op_type, old) is not None

@@ -5,13 +5,15 @@ import onnx
 import pytest
 from onnx import defs, numpy_helper, parser
 
+import passlens
 from compiler.ir.graph import WORKING_OPSET
 from compiler.ir.node import Node
 from compiler.ir.ops import default_attrs, find_schema
-from compiler.passes.raise_opset import RULES
+from compiler.passes.raise_opset import RULES, raise_opset
 from compiler.passes.raise_opset.changes import has_changed
 from tests.backends.numpy.one_node import floats, onnx_model
 from tests.passes.raise_opset.raising import assert_model_raises, assert_stays_pinned, ops_of, raised
+from tests.support.rewrites import apply
 
 OLD_SCHEMAS = [
     schema
@@ -69,8 +71,25 @@ def test_a_new_model_keeps_its_opset(opset):
     assert (len(stage.rewrites), stage.graph.opsets[""]) == (0, opset)
 
 
-def test_an_op_from_a_later_opset_does_not_gain_a_meaning():
-    assert_stays_pinned("no rule converts", "Gelu", floats(3), opset=11)
+@pytest.mark.parametrize("op", ["Gelu", "DFT", "Scale"])
+def test_an_op_that_its_opset_lacks_does_not_gain_a_meaning(op):
+    assert_stays_pinned("no rule converts", op, floats(1, 4, 2), opset=11)
+
+
+def test_layer_norm_from_before_the_standard_is_adopted():
+    assert_model_raises(*onnx_model("LayerNormalization", floats(2, 4), floats(4), opset=11))
+
+
+def test_nodes_that_came_with_their_own_opset():
+    graph = passlens.parse_graph("""
+        graph(%x: f32[2,3,4]):
+          %a = Relu@14(%x)
+          %b = Softmax@11(%a) {axis=2}
+          %c = Selu@22(%b)
+          return %c
+    """)
+    gate = apply(raise_opset, graph, infer=False)
+    assert [node.op for node in gate.graph.order()] == ["Relu", "Softmax", "Selu@22"]
 
 
 def test_an_unknown_attribute_is_not_dropped():
