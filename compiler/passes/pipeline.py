@@ -3,6 +3,7 @@
 from compiler.passes.bind_dims import bind_dims
 from compiler.passes.driver import Pass
 from compiler.passes.fold_constants import fold_constants
+from compiler.passes.fuse import fuse
 from compiler.passes.infer_shapes import infer_shapes
 from compiler.passes.inline import inline
 from compiler.passes.merge_common import merge_common
@@ -10,6 +11,7 @@ from compiler.passes.prune import prune
 from compiler.passes.raise_opset import raise_opset
 from compiler.passes.remove_dead_code import remove_dead_code
 from compiler.passes.remove_no_ops import remove_no_ops
+from compiler.passes.sink_transposes import sink_transposes
 from compiler.passes.translate import translate_tensorflow
 
 PIPELINE: tuple[Pass, ...] = (
@@ -22,5 +24,7 @@ PIPELINE: tuple[Pass, ...] = (
     fold_constants,
     remove_no_ops,
     merge_common,
+    sink_transposes,
+    fuse,
     remove_dead_code,
 )

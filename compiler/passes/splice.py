@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 
 from compiler.errors import CompilerBug, Unsupported
 from compiler.ir.editor import Editor
@@ -210,5 +210,5 @@ class Splice:
 
 
 def _common_scope(nodes: list[Node]) -> str:
-    prefix = commonprefix([node.name for node in nodes])
-    return prefix[: prefix.rfind("/") + 1]
+    levels = zip(*(node.name.split("/")[:-1] for node in nodes), strict=False)
+    return "".join(f"{names[0]}/" for names in takewhile(lambda names: len(set(names)) == 1, levels))
