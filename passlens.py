@@ -19,6 +19,9 @@ from compiler.ir.parser import parse_graph
 from compiler.ir.printer import to_text
 from compiler.ir.verifier import verify as find_faults
 from compiler.model import Model, load
+from sample_models import load_sample
+from viz.drawing.drawing import Drawing, draw
+from viz.page.launch import ui
 
 __all__ = [
     "BadInput",
@@ -26,15 +29,19 @@ __all__ = [
     "Cancelled",
     "Compilation",
     "CompilerBug",
+    "Drawing",
     "Graph",
     "Model",
     "PasslensError",
     "RunResult",
     "Stage",
     "Unsupported",
+    "draw",
     "find_faults",
     "load",
+    "load_sample",
     "parse_graph",
     "to_networkx",
     "to_text",
+    "ui",
 ]

@@ -1,14 +1,12 @@
 """The arguments that several commands share."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from compiler.errors import BadInput
+from viz.assignments import parse_dims, parse_shapes
 
-T = TypeVar("T")
 _COMPILING, _RUNNING = "Compiling", "Running"
 
 
@@ -45,24 +43,6 @@ BackendOption = Annotated[
 Seed = Annotated[int, Option(min=0, metavar="N", help="For made-up inputs and random ops.", rich_help_panel=_RUNNING)]
 
 
-def assignments(flag: str, form: str, given: list[str] | None, convert: Callable[[str], T]) -> dict[str, T]:
-    """A name may itself hold an equals sign, so the value is what follows the last."""
-    parsed = {}
-    for text in given or ():
-        name, _, value = text.rpartition("=")
-        try:
-            parsed[name] = convert(value)
-        except ValueError:
-            name = ""
-        if not name:
-            raise BadInput(f"{flag} takes {form}, but got {text!r}.")
-    return parsed
-
-
-def backend_options(given: list[str] | None) -> dict[str, str]:
-    return assignments("--backend-option", "BACKEND.KEY=VALUE", given, str)
-
-
 def compile_arguments(
     fetch: Fetch, feed: Feed, target: Target, dim: Dim, shape: Shape, disable_pass: DisablePass, max_fold_bytes: int
 ) -> dict[str, Any]:
@@ -71,13 +51,8 @@ def compile_arguments(
         "fetch": fetch or (),
         "feed": feed or (),
         "targets": target or (),
-        "dims": assignments("--dim", "NAME=SIZE", dim, int),
-        "shapes": assignments("--shape", "INPUT=SIZE,SIZE,...", shape, parse_sizes),
+        "dims": parse_dims(dim),
+        "shapes": parse_shapes(shape),
         "disable": disable_pass or (),
         "max_fold_bytes": max_fold_bytes,
     }
-
-
-def parse_sizes(text: str) -> tuple[int, ...]:
-    """`1,3,8`, `[1, 3, 8]` or `1x3x8`. Nothing at all is a scalar."""
-    return tuple(int(size) for size in text.strip("[]() ").replace("x", ",").split(",") if size.strip())

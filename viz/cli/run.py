@@ -12,6 +12,7 @@ from compiler.limits import DEFAULT_MAX_ITERATIONS
 from compiler.runtime.arrays import flattened, read_arrays
 from compiler.runtime.statistics import statistics_of
 from sample_models import load_path_or_sample
+from viz.assignments import parse_backend_options
 from viz.cli import options as opt
 from viz.cli.terminal import compile_up_to, print_json, print_table, progress_bar, say
 from viz.drawing.wording import first_elements, number_text
@@ -55,7 +56,7 @@ def run(
             given,
             stage=key,
             backend=backend,
-            backend_options=opt.backend_options(backend_option),
+            backend_options=parse_backend_options(backend_option),
             seed=seed,
             runs=runs,
             max_iterations=max_iterations,

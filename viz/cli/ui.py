@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from compiler.compilation.options import Options
+from viz.assignments import parse_backend_options
 from viz.cli import options as opt
-from viz.page import serve
+from viz.page.launch import ui as open_page
 
 
 def ui(
@@ -29,14 +30,14 @@ def ui(
     max_fold_bytes: opt.MaxFoldBytes = Options.max_fold_bytes,
 ) -> None:
     """Open the page, and serve it on this machine until Ctrl+C."""
-    serve(
+    open_page(
         model,
         port=port,
         browser=not no_browser,
         inputs=inputs,
         expect=expect,
         backend=backend,
-        backend_options=opt.backend_options(backend_option),
+        backend_options=parse_backend_options(backend_option),
         seed=seed,
         **opt.compile_arguments(fetch, feed, target, dim, shape, disable_pass, max_fold_bytes),
     )

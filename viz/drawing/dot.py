@@ -12,7 +12,7 @@ from viz.drawing.wording import printable
 MARK_COLOURS = {Mark.ADDED: "#14833b", Mark.CHANGED: "#b85c00", Mark.REMOVED: "#c8323f"}
 FAULT_COLOUR = "#d11124"
 _INK, _FAINT, _LINE = "#1c2430", "#566170", "#7b8594"
-_FONT = "Helvetica"
+_FONT = "Arial,Liberation Sans,Helvetica,sans-serif"
 _LOOKS = {
     Kind.OP: ("rounded,filled", "#ffffff", _LINE),
     Kind.SCOPE: ("filled", "#f4f6fa", "#566170"),
@@ -68,7 +68,7 @@ def _label(box: Box) -> str:
     gone = box.mark is Mark.REMOVED
     on_dark = box.kind is Kind.PORT and not gone
     ink = MARK_COLOURS[Mark.REMOVED] if gone else "#ffffff" if on_dark else _INK
-    title = f"{box.mark} {box.title}" if box.mark else box.title
+    title = " ".join(filter(None, [box.mark, "▸" * (box.kind is Kind.SCOPE), box.title]))
     rows = [_span(title, ink, 12, "s" if gone else "" if box.kind in (Kind.OUTSIDE, Kind.WEIGHT) else "b")]
     rows += [_span(line, "#ffffff" if on_dark else _FAINT, 9.5) for line in (box.subtitle, *box.lines) if line]
     if box.marks_inside:
@@ -100,7 +100,7 @@ def _box_attrs(box: Box) -> dict[str, str]:
 def _cluster_attrs(box: Box) -> dict[str, str]:
     return {
         "id": box.key,
-        "label": f"<{_span(box.title, _FAINT, 11, 'b')}>",
+        "label": f"<{_span(f'▾ {box.title}', _FAINT, 11, 'b')}>",
         "tooltip": _tooltip(box.tooltip),
         "labeljust": "l",
         "style": "rounded,filled",

@@ -124,7 +124,7 @@ class Scene:
 
     def _add_scope(self, scope: Scope, parent: str | None, opened: Container[str]) -> None:
         for node in scope.nodes:
-            self._add(self._op_box(node, parent), [node])
+            self._add(self._op_box(node, scope, parent), [node])
         for child in scope.children:
             present = [node for node in child.contents if node.id in self._moment.after.nodes]
             tooltip = f"{child.label if child.is_part else child.path}\n{op_counts(present, 8)}"
@@ -146,10 +146,10 @@ class Scene:
         self.box_of.update((node.id, box.key) for node in nodes)
         return box.key
 
-    def _op_box(self, node: Node, parent: str | None) -> Box:
+    def _op_box(self, node: Node, scope: Scope, parent: str | None) -> Box:
         graph, title = self._moment.graph_of(node), op_title(node)
         box = Box(f"n{node.id}", Kind.OP, shortened(title), f"{node.name}\n{node.op}", parent)
-        own_name = node.name.rpartition("/")[2] if parent else node.name.lstrip("/")
+        own_name = node.name.lstrip("/").removeprefix(f"{scope.path.partition('/[')[0]}/")
         box.subtitle = "" if own_name == title else shortened(own_name)
         box.tone, box.mark = self._colouring.tone_of(node), self._marks.get(node.id)
         if (fault := self._faults.get(node.id)) is not None:
@@ -158,7 +158,7 @@ class Scene:
             box.lines.append(shortened(constant_text(held)))
         for slot, value in enumerate(node.inputs):
             if (tensor := graph.constant(value)) is not None and self._is_inside_user(graph, value):
-                box.lines.append(shortened(f"{input_label(graph, node, slot)}: {constant_text(tensor)}", 32))
+                box.lines.append(shortened(f"{input_label(graph, node, slot)} {constant_text(tensor)}".lstrip(), 32))
         box.lines += [f"» {shortened(key, 20)} ({len(graph.members(body))})" for key, body in node.bodies.items()]
         return box
 
@@ -261,8 +261,8 @@ class Scene:
 
 
 def input_label(graph: Graph, node: Node, slot: int) -> str:
-    """The op's own name for an input, or else its position."""
+    """The op's own name for an input, where we know it."""
     schema = schema_of(graph, node)
     formals = schema.inputs if schema else []
     is_named = slot < len(formals) and (slot + 1 < len(formals) or len(node.inputs) <= len(formals))
-    return formals[slot].name if is_named else f"#{slot}"
+    return formals[slot].name if is_named else ""

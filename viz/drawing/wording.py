@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from compiler.errors import PasslensError
+from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import Node, ValueId
 from compiler.ir.tensor import Array, Tensor
-from compiler.ir.types import UNKNOWN, Type
+from compiler.ir.types import UNKNOWN, TensorType, Type
 from compiler.passes.bind_dims import open_dims
 
 _SHOWN_ELEMENTS = 6
@@ -56,10 +57,10 @@ class TypeLabels:
         taken = Counter(short.values())
         self._short = {name: text for name, text in short.items() if taken[text] == 1 or text == "?"}
         names = sorted(self._short, key=len, reverse=True)
-        self._pattern = re.compile("|".join(rf'"?(?<![\w.]){re.escape(name)}(?![\w.])"?' for name in names) or "$^")
+        self._pattern = re.compile("|".join(rf'"?(?<![\w.]){re.escape(name)}(?![\w.])"?' for name in names) or "(?!)")
 
     def of(self, type_: Type) -> str:
-        if type_ == UNKNOWN:
+        if type_ in (UNKNOWN, TensorType(DType.FLOAT)):  # it would be on every edge, and tell nothing
             return ""
         dtype, bracket, dims = str(type_).partition("[")
         dims = self._pattern.sub(lambda found: self._short.get(found[0].strip('"'), "?"), dims)

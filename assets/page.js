@@ -1,0 +1,201 @@
+// Turns clicks, keys and files into actions for the server (viz/page/actions.py), and does what only a browser can.
+(() => {
+  const canvas = window.passlensCanvas;
+  const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  const POLL_MS = 200;
+
+  let pending = [];
+  let sent = 0;
+  let view = null;
+  let work = {};
+  let poll = null;
+
+  function send(action) {
+    pending = [...pending, { number: ++sent, action }];
+    document.body.classList.add("waiting");
+    setProps("actions", { data: pending });
+  }
+
+  function notify(message, color = "red") {
+    const notice = { action: "show", message, color, autoClose: color === "red" ? 20000 : 6000, withBorder: true };
+    setProps("notice", { sendNotifications: [notice] });
+  }
+
+  function runForm() {
+    const form = document.querySelector("form.run-form");
+    return form ? Object.fromEntries(new FormData(form)) : {};
+  }
+
+  async function request(url, options) {
+    document.body.classList.add("transferring");
+    try {
+      const response = await fetch(url, options);
+      if (response.ok) return response;
+      notify(await response.text());
+    } catch {
+      notify("The server does not answer. Is passlens still running?");
+    } finally {
+      document.body.classList.remove("transferring");
+    }
+  }
+
+  async function upload(files, purpose) {
+    if (!files.length) return;
+    const body = new FormData();
+    for (const file of files) body.append("file", file);
+    const paths = await (await request("upload", { method: "POST", body }))?.json();
+    if (!paths) return;
+    if (purpose === "model") send({ kind: "open_uploaded", value: paths });
+    else send({ kind: "configure", form: { ...runForm(), [purpose]: paths[0] } });
+  }
+
+  async function download(name) {
+    const response = await request(`export/${name}?${view.query}`);
+    if (!response) return;
+    const header = (key) => decodeURIComponent(response.headers.get(key));
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: header("X-File-Name") }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+    if (header("X-Note")) notify(header("X-Note"), "blue");
+  }
+
+  function search(text) {
+    if (text !== undefined) setProps("search", { value: text });
+    document.getElementById("search").select();
+  }
+
+  const inBrowser = {
+    fit: () => canvas.fit(),
+    zoom: ({ value }) => canvas.zoom(1.3 ** Number(value)),
+    search: ({ value }) => search(value),
+    export: ({ value }) => download(value),
+    show_dialog: ({ value }) => setProps(value, { opened: true }),
+    copy: ({ value }) => navigator.clipboard.writeText(document.querySelector(value).textContent).then(() => notify("Copied.", "blue")),
+    upload: ({ value }) => {
+      const picker = Object.assign(document.createElement("input"), { type: "file", multiple: value === "model" });
+      picker.onchange = () => upload(picker.files, value);
+      picker.click();
+    },
+    run: () => send({ kind: "run", token: crypto.randomUUID(), form: runForm() }),
+    configure: () => send({ kind: "configure", form: runForm() }),
+  };
+
+  function perform({ action: kind, ...rest }) {
+    if (kind in inBrowser) inBrowser[kind](rest);
+    else send({ kind, ...rest });
+  }
+
+  // Component libraries add data attributes of their own.
+  function actionOf(element) {
+    const names = ["action", "value", "field", "stage", "rewrite"].filter((name) => name in element.dataset);
+    return Object.fromEntries(names.map((name) => [name, element.dataset[name]]));
+  }
+
+  document.addEventListener("click", (event) => {
+    const element = event.target.closest("[data-action]:not(form)");
+    if (!element) return;
+    if (element.closest(".matches")) document.activeElement.blur();
+    perform(actionOf(element));
+  });
+
+  document.addEventListener("submit", (event) => {
+    event.preventDefault();
+    document.activeElement.blur();
+    perform({ ...Object.fromEntries(new FormData(event.target)), action: event.target.dataset.action });
+  });
+
+  const KEYS = {
+    f: { action: "fit" },
+    "+": { action: "zoom", value: 1 },
+    "=": { action: "zoom", value: 1 },
+    "-": { action: "zoom", value: -1 },
+    "/": { action: "search" },
+    n: { action: "focus" },
+    r: { action: "run" },
+    o: { action: "show_dialog", value: "open-dialog" },
+    "?": { action: "show_dialog", value: "keys-dialog" },
+    Escape: { action: "leave" },
+  };
+
+  function onSearchKey(event) {
+    const stops = [document.getElementById("search"), ...document.querySelectorAll(".match")];
+    const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (move) stops[stops.indexOf(event.target) + move]?.focus();
+    else if (event.key === "Escape") event.target.blur();
+    else if (event.key === "Enter" && event.target === stops[0]) stops[1]?.click();
+    else return;
+    event.preventDefault();
+  }
+
+  function onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.closest(".search")) return onSearchKey(event);
+    if (event.target.closest("input, textarea") || document.querySelector("[role=dialog]")) return;
+    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const step = direction && { action: event.shiftKey ? "step_rewrite" : "step_stage", value: String(direction) };
+    const action = step || (!document.querySelector("[role=menu]") && KEYS[event.key]);
+    if (!action) return;
+    event.preventDefault();
+    // A key that is held down must not run ahead of the drawing.
+    if (!event.repeat || !document.body.classList.contains("waiting")) perform(action);
+  }
+  document.addEventListener("keydown", onKey, true);
+
+  document.addEventListener("dragover", (event) => event.preventDefault());
+  document.addEventListener("drop", (event) => {
+    event.preventDefault();
+    const files = [...event.dataTransfer.files];
+    upload(files, view.hasModel && files.every((file) => /\.npz$/i.test(file.name)) ? "inputs" : "model");
+  });
+
+  document.addEventListener("pointerdown", (event) => {
+    if (!event.target.matches(".splitter")) return;
+    event.preventDefault();
+    const resize = (move) => document.body.style.setProperty("--side", `${window.innerWidth - move.clientX}px`);
+    document.addEventListener("pointermove", resize);
+    document.addEventListener("pointerup", () => document.removeEventListener("pointermove", resize), { once: true });
+  });
+
+  canvas.listen(send);
+
+  // Panels are replaced whole, so keep the current row in sight, and start a new panel at its top.
+  function followLists() {
+    const stages = document.getElementById("stages");
+    const showCurrent = () => [...stages.querySelectorAll(".current")].pop()?.scrollIntoView({ block: "nearest" });
+    new MutationObserver(showCurrent).observe(stages, { childList: true, subtree: true });
+  }
+
+  function showView(next) {
+    if (!next) {
+      setTimeout(() => (followLists(), send({ kind: "restore", value: location.search })));
+      return "shell";
+    }
+    const [before, after] = [view, next].map((each) => new URLSearchParams(each?.query));
+    const differs = (...names) => names.some((name) => before.get(name) !== after.get(name));
+    if (differs("model", "tab", "stage", "rewrite", "select", "run")) document.getElementById("panel").scrollTop = 0;
+    if (differs("model")) delete document.getElementById("graph").dataset.stage;
+    view = next;
+    pending = pending.filter((entry) => entry.number > view.answered);
+    document.title = view.title;
+    if (view.hasModel) history.replaceState(null, "", `?${view.url}`);
+    else document.body.classList.remove("waiting");
+    if (view.notice) notify(view.notice);
+    else setProps("open-dialog", { opened: false });
+    return view.hasModel ? "shell has-model" : "shell empty";
+  }
+
+  function showDrawing(drawing) {
+    document.body.classList.toggle("waiting", drawing.answered < sent);
+    return canvas.show(drawing);
+  }
+
+  // Each answer schedules the next question, so that a slow server is never asked twice at once.
+  function followWork({ busy, ...states }) {
+    for (const [id, data] of Object.entries(states)) if (data !== (work[id] ?? "")) setProps(id, { data });
+    work = states;
+    clearTimeout(poll);
+    if (busy) poll = setTimeout(() => setProps("poll", { data: Date.now() }), POLL_MS);
+  }
+
+  window.dash_clientside = { ...window.dash_clientside, passlens: { showView, showDrawing, followWork } };
+})();

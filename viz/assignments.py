@@ -1,0 +1,44 @@
+"""Settings written as `NAME=VALUE`, on the command line and in the page's URL."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from compiler.errors import BadInput
+
+T = TypeVar("T")
+
+
+def parse_dims(given: Iterable[str] | None) -> dict[str, int]:
+    return _parse("A dimension is set as NAME=SIZE, with a whole number", given, _size)
+
+
+def parse_shapes(given: Iterable[str] | None) -> dict[str, tuple[int, ...]]:
+    return _parse("A shape is set as INPUT=SIZE,SIZE,...", given, _sizes)
+
+
+def parse_backend_options(given: Iterable[str] | None) -> dict[str, str]:
+    return _parse("A backend's option is set as BACKEND.KEY=VALUE", given, str)
+
+
+def _parse(rule: str, given: Iterable[str] | None, convert: Callable[[str], T]) -> dict[str, T]:
+    parsed = {}
+    for text in given or ():
+        name, _, value = text.rpartition("=")  # a model's names may hold equals signs
+        try:
+            parsed[name] = convert(value)
+        except ValueError:
+            name = ""
+        if not name:
+            raise BadInput(f"{rule}, but got {text!r}.")
+    return parsed
+
+
+def _size(text: str) -> int:
+    if not 0 <= int(text) < 2**63:
+        raise ValueError(text)
+    return int(text)
+
+
+def _sizes(text: str) -> tuple[int, ...]:
+    """`1,3,8`, `[1, 3, 8]` or `1x3x8`. Nothing at all is a scalar."""
+    return tuple(_size(size) for size in text.strip("[]() ").replace("x", ",").split(",") if size.strip())

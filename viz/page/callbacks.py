@@ -1,0 +1,118 @@
+"""Connects the browser to the actions and the panels."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dash import ClientsideFunction, Dash, Input, Output, State
+from dash.exceptions import PreventUpdate
+
+from viz.page import actions
+from viz.page.ids import Ids
+from viz.page.panels import canvas, side, top_bar
+from viz.page.panels.stage_list import stage_list
+from viz.page.sight import Sight
+from viz.page.view import View
+from viz.page.workspace import Workspace
+
+Stored = Mapping[str, Any]
+
+
+def answer(workspace: Workspace, pending: Sequence[Stored], stored: Stored | None) -> Stored:
+    """Apply the actions that the stored view has not seen.
+
+    Dash drops a request when a newer one starts, so the browser sends each action until its number is answered.
+    """
+    view, answered = (View.from_query(stored["query"]), stored["answered"]) if stored else (View(), 0)
+    notice = ""
+    for entry in pending:
+        if entry["number"] > answered:
+            view, answered = actions.apply(workspace, view, entry["action"]), entry["number"]
+            notice = view.notice or notice
+    title = f"{workspace.compiling(view).compilation.source.name} · passlens" if view.model else "passlens"
+    query, url = view.to_query(), view.to_query(for_url=True)
+    return {
+        "query": query,
+        "url": url,
+        "answered": answered,
+        "notice": notice,
+        "title": title,
+        "hasModel": bool(view.model),
+    }
+
+
+def work_state(sight: Sight) -> Stored:
+    """While it is `busy`, the browser asks again. When one of the others changes, it redraws what shows that."""
+    progress, running = sight.compilation.progress, sight.running
+    is_running, finished = running is not None and not running.done.is_set(), progress.finished
+    return {
+        "busy": time.monotonic() if is_running or not finished else None,  # new each time, or Dash would not pass it on
+        Ids.COMPILE_STATE: f"{id(progress)} {len(progress.done)} {finished}",
+        Ids.RUN_STATE: "" if is_running else sight.view.run,
+    }
+
+
+def connect(app: Dash, workspace: Workspace) -> None:
+    on_view = Input(Ids.VIEW, "data")
+
+    def sight_of(stored: Stored | None) -> Sight:
+        if not stored or not stored["hasModel"]:
+            raise PreventUpdate
+        return Sight(workspace, View.from_query(stored["query"]))
+
+    def children(*ids: Ids) -> list[Output]:
+        return [Output(id_, "children") for id_ in ids]
+
+    @app.callback(Output(Ids.VIEW, "data"), Input(Ids.ACTIONS, "data"), State(Ids.VIEW, "data"))
+    def act(pending: Sequence[Stored], stored: Stored | None) -> Stored:
+        return answer(workspace, pending, stored)
+
+    @app.callback(
+        Output(Ids.DRAWING, "data"),
+        *children(Ids.CRUMBS, Ids.CAPTION, Ids.LEGEND),
+        on_view,
+        Input(Ids.RUN_STATE, "data"),
+        State(Ids.DRAWN, "data"),
+    )
+    def show_graph(stored: Stored, _: object, drawn: str | None) -> tuple[Any, ...]:
+        sight = sight_of(stored)
+        drawing = canvas.drawing(sight, drawn) | {"answered": stored["answered"]}
+        return drawing, canvas.crumbs(sight), canvas.caption(sight), canvas.legend(sight)
+
+    @app.callback(
+        *children(Ids.STAGES, Ids.MODEL, Ids.BACKEND, Ids.EXPORTS, Ids.DISPLAY),
+        on_view,
+        Input(Ids.COMPILE_STATE, "data"),
+    )
+    def show_surroundings(stored: Stored, _: object) -> tuple[Any, ...]:
+        sight = sight_of(stored)
+        view = sight.view
+        return (
+            stage_list(sight),
+            top_bar.model_title(sight),
+            view.backend,
+            top_bar.export_menu(sight),
+            canvas.display_options(view),
+        )
+
+    @app.callback(*children(Ids.TABS, Ids.PANEL), on_view, Input(Ids.RUN_STATE, "data"))
+    def show_panel(stored: Stored, _: object) -> tuple[Any, ...]:
+        sight = sight_of(stored)
+        return side.tabs(sight.view), side.side_panel(sight)
+
+    @app.callback(Output(Ids.MATCHES, "children"), Input(Ids.SEARCH, "value"), on_view)
+    def show_matches(query: str | None, stored: Stored) -> Any:
+        return canvas.matches(sight_of(stored), query or "")
+
+    @app.callback(Output(Ids.WORK, "data"), Output(Ids.RUN, "children"), Input(Ids.POLL, "data"), on_view)
+    def follow_work(_: object, stored: Stored) -> tuple[Any, ...]:
+        sight = sight_of(stored)
+        return work_state(sight), top_bar.run_label(sight.running)
+
+    app.clientside_callback(ClientsideFunction("passlens", "followWork"), Input(Ids.WORK, "data"))
+    app.clientside_callback(
+        ClientsideFunction("passlens", "showView"), Output(Ids.SHELL, "className"), on_view, prevent_initial_call=False
+    )
+    app.clientside_callback(
+        ClientsideFunction("passlens", "showDrawing"), Output(Ids.DRAWN, "data"), Input(Ids.DRAWING, "data")
+    )

@@ -1,0 +1,70 @@
+"""The files that the page's Export menu gives."""
+
+import io
+import zipfile
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+from compiler.errors import BadInput
+from compiler.export.onnx_model import save_onnx, to_onnx
+from compiler.ir.node import MAIN
+from compiler.ir.printer import to_text
+from compiler.runtime.arrays import write_arrays
+from viz.drawing.drawing import Drawing
+from viz.drawing.parts import body_title
+from viz.drawing.wording import file_stem
+from viz.page.sight import Sight
+
+
+def export(sight: Sight, part: str, format_: str, scratch: Path) -> tuple[Path, str]:
+    """Write one export into the folder `scratch`. Returns its path, and what the user should know about it."""
+    stage = f"{sight.stage.index:02}-{sight.stage.name}" + (f"-step{sight.rewrite}" if sight.rewrite else "")
+    stem = f"{file_stem(PurePath(sight.source.name).stem)}-{stage}"
+    graph = sight.moment.after
+    if format_ == "onnx":
+        return _onnx(sight, scratch / f"{stem}.onnx"), ""
+    note = ""
+    if format_ == "npz":
+        data, stem = _arrays(sight, part), f"{file_stem(PurePath(sight.source.name).stem)}-{file_stem(part)}"
+    elif format_ == "txt":
+        data = to_text(graph).encode()
+    else:
+        drawing, suffix = _drawing(sight, part)
+        data, stem, note = drawing.render(format_), stem + suffix, "" if part == "screen" else drawing.note
+    path = scratch / f"{stem}.{format_}"
+    path.write_bytes(data)
+    return path, note
+
+
+def _drawing(sight: Sight, part: str) -> tuple[Drawing, str]:
+    if part == "screen":
+        return Drawing.of(sight.scene), ".view"
+    subject, suffix = sight.whole, f".{file_stem(body_title(sight.moment.after, sight.body))}"
+    if part == "stage":
+        subject, suffix = replace(subject, body=MAIN), ""
+    elif part == "selection":
+        if not (nodes := sight.nodes_of(sight.view.select)):
+            raise BadInput("Select a scope or some nodes first. Shift-click adds to the selection.")
+        scope = sight.scope(sight.view.select[0]) if len(sight.view.select) == 1 else None
+        subject = replace(subject, only={node.id for node in nodes})
+        suffix = f".{file_stem(scope.path)}" if scope else ".selection"
+    return Drawing.unfolded(subject, colouring=sight.colouring), suffix
+
+
+def _onnx(sight: Sight, path: Path) -> Path:
+    save_onnx(to_onnx(sight.moment.after, sight.source.graph.types), path)
+    written = list(path.parent.iterdir())
+    if len(written) == 1:
+        return path
+    with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:  # a model of over 2 GiB is two files
+        for file in written:
+            archive.write(file, file.name)
+    return path.with_suffix(".zip")
+
+
+def _arrays(sight: Sight, part: str) -> bytes:
+    if not (sight.running and (result := sight.running.result)):
+        raise BadInput("There is no run to save. Run the model first.")
+    stream = io.BytesIO()
+    write_arrays(result.inputs if part == "inputs" else result.outputs, stream)
+    return stream.getvalue()

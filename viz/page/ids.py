@@ -1,0 +1,36 @@
+"""The ids of the page's components. The scripts in assets/ use some of them too."""
+
+from enum import StrEnum
+
+
+class Ids(StrEnum):
+    # The actions that the server has not yet answered, and the view that it last answered with.
+    ACTIONS = "actions"
+    VIEW = "view"
+    # How far the background work is, and the poll that finds out.
+    WORK = "work"
+    COMPILE_STATE = "compile-state"
+    RUN_STATE = "run-state"
+    POLL = "poll"
+    # The drawing for the canvas, and the digest of the one that it has.
+    DRAWING = "drawing"
+    DRAWN = "drawn"
+
+    SHELL = "shell"
+    MODEL = "model-title"
+    BACKEND = "backend-label"
+    RUN = "run"
+    EXPORTS = "exports"
+    STAGES = "stages"
+    GRAPH = "graph"
+    CRUMBS = "crumbs"
+    DISPLAY = "display-options"
+    CAPTION = "caption"
+    LEGEND = "legend"
+    SEARCH = "search"
+    MATCHES = "matches"
+    TABS = "tabs"
+    PANEL = "panel"
+    OPEN_DIALOG = "open-dialog"
+    KEYS_DIALOG = "keys-dialog"
+    NOTICE = "notice"

@@ -1,0 +1,116 @@
+"""Serves the page on this machine."""
+
+import logging
+import socket
+import webbrowser
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+from compiler.backends.registry import Backends
+from compiler.compilation.options import Options
+from compiler.errors import BadInput
+from compiler.model import Model
+from viz.page.view import View
+
+_HOST = "127.0.0.1"
+_DEFAULT_PORT = 8050
+
+
+class Server:
+    """The page, served from a background thread. It ends with the process, or with `stop`."""
+
+    def __init__(self, model: str | PathLike[str] | Model | None, start: View, port: int | None) -> None:
+        # Dash and Flask are slow to import, and the other commands do not need them.
+        from werkzeug.serving import make_server
+
+        from viz.page.actions import open_model
+        from viz.page.workspace import Workspace
+
+        self._workspace = workspace = Workspace()
+        if isinstance(model, Model):
+            start = replace(start, model=workspace.hand_over(model))
+        elif model is not None:
+            opened = open_model(workspace, start, str(model))
+            start = replace(start, model=opened.model, revision=opened.revision)
+        if start.model:
+            workspace.compiling(start)  # a bad file is refused here, and a good one compiles while the page loads
+        workspace.start = start
+
+        from viz.page.application import create_app
+
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        with _listening(port) as listener:
+            port = listener.getsockname()[1]
+            self._server = make_server(_HOST, port, create_app(workspace).server, threaded=True, fd=listener.fileno())
+        self.url = f"http://{_HOST}:{port}/"
+        self._thread = Thread(target=self._server.serve_forever, daemon=True)
+        self._thread.start()
+
+    def wait(self) -> None:
+        """Until Ctrl+C."""
+        with suppress(KeyboardInterrupt):
+            while self._thread.is_alive():
+                self._thread.join(1)
+        self.stop()
+
+    def stop(self) -> None:
+        self._server.shutdown()
+        self._workspace.close()
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, _DEFAULT_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        raise BadInput(f"Cannot listen on port {port}: {str(error.strerror).partition(' (')[0]}.") from None
+
+
+def ui(
+    model: str | PathLike[str] | Model | None = None,
+    *,
+    port: int | None = None,
+    browser: bool = True,
+    block: bool = True,
+    inputs: str | PathLike[str] | None = None,
+    expect: str | PathLike[str] | None = None,
+    backend: str | Sequence[str] = View.backend,
+    backend_options: Mapping[str, str] | None = None,
+    seed: int = 0,
+    **compile_arguments: Any,
+) -> Server:
+    """Open the page on a path, a sample such as "sample:cnn", or a model from `load`.
+
+    It serves until Ctrl+C, or with `block=False` returns at once. The other arguments are the page's first settings,
+    as in `Compilation.run` and `Model.compile`.
+    """
+    options = Options(**compile_arguments)
+    backends = backend.split(",") if isinstance(backend, str) else backend
+    Backends(backends, backend_options)  # refuses a wrong name now, not at the first run
+    start = View(
+        fetch=tuple(options.fetch),
+        feed=tuple(options.feed),
+        target=tuple(options.targets),
+        dim=tuple(f"{name}={size}" for name, size in options.dims.items()),
+        shape=tuple(f"{name}={','.join(map(str, shape))}" for name, shape in options.shapes.items()),
+        off=tuple(options.disable),
+        max_fold_bytes=options.max_fold_bytes,
+        backend=",".join(backends),
+        backend_option=tuple(f"{name}={value}" for name, value in (backend_options or {}).items()),
+        seed=seed,
+        inputs=str(Path(inputs).absolute()) if inputs else "",
+        expect=str(Path(expect).absolute()) if expect else "",
+    )
+    server = Server(model, start, port)
+    print(f"passlens is at {server.url}" + " (Ctrl+C ends it)" * block, flush=True)
+    if browser:
+        Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
+    if block:
+        server.wait()
+    return server

@@ -1,0 +1,166 @@
+"""The graph, and the controls around it."""
+
+import hashlib
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import html
+
+from compiler.errors import Unsupported, counted
+from viz.drawing.dot import MARK_COLOURS
+from viz.drawing.layout import to_svg
+from viz.drawing.moment import Mark
+from viz.drawing.parts import body_title, enclosing_bodies
+from viz.drawing.wording import shortened
+from viz.page.ids import Ids
+from viz.page.panels.top_bar import menu
+from viz.page.search import search
+from viz.page.sight import MAX_BOXES, Sight, id_in
+from viz.page.view import View
+from viz.page.widgets import Child, button, does, link, muted
+
+_LAYOUT_SECONDS = 15
+_MOST_MATCHES = 40
+
+
+def canvas() -> Child:
+    finder = dmc.TextInput(
+        id=Ids.SEARCH, placeholder="Search name, op, shape, dtype", debounce=120, size="xs", autoComplete="off"
+    )
+    header = [
+        html.Nav(id=Ids.CRUMBS, className="crumbs"),
+        html.Div([finder, html.Div(id=Ids.MATCHES, className="matches")], className="search"),
+        menu("View", html.Div(id=Ids.DISPLAY), 250),
+    ]
+    zoom = [
+        button("+", does("zoom", value=1), "button square", "Zoom in (+)"),
+        button("−", does("zoom", value=-1), "button square", "Zoom out (−)"),
+        button("Fit", does("fit"), "button square small", "Fit the drawing to the window (F)"),
+    ]
+    stepper = [
+        button("‹ Stage", does("step_stage", value=-1), title="Previous stage (←)"),
+        button("‹", does("step_rewrite", value=-1), "button square", "Previous rewrite (Shift ←)"),
+        html.Div(id=Ids.CAPTION, className="caption", role="status"),
+        button("›", does("step_rewrite", value=1), "button square", "Next rewrite (Shift →)"),
+        button("Stage ›", does("step_stage", value=1), title="Next stage (→)"),
+    ]
+    view = [html.Div(id=Ids.GRAPH), html.Div(zoom, className="zoom"), html.Div(id=Ids.LEGEND, className="legend")]
+    parts = [(header, "canvas-header"), (view, "viewport"), (stepper, "stepper")]
+    return html.Main([html.Div(children, className=name) for children, name in parts], className="canvas")
+
+
+def drawing(sight: Sight, drawn: str | None) -> dict[str, Any]:
+    """What assets/canvas.js shows. The SVG is left out if the canvas has it, as the digest `drawn` tells."""
+    view, scene = sight.view, sight.scene
+    digest = hashlib.sha256(sight.dot.encode()).hexdigest()
+    selected = [key for key in view.select if id_in(key, "n") is None]
+    selected += [scene.box_of.get(sight.drawn_as(node).id, "") for node in sight.selected]
+    changed = [scene.box_of.get(sight.drawn_as(node).id, "") for node in sight.changed]
+    payload = {
+        "digest": digest,
+        "stage": sight.stage.index,
+        "rewrite": sight.rewrite,
+        # When this changes, the drawing has nothing in common with the last, and the canvas starts afresh.
+        "subject": [view.model, view.revision, sight.body, view.focus, view.focus and view.radius],
+        "selected": selected,
+        "current": changed,
+        "aim": {"selection": [*selected, *_near_value(sight)], "change": changed}.get(view.aim, []),
+        "anchor": view.aim,
+    }
+    try:
+        return payload if digest == drawn else payload | {"svg": to_svg(sight.dot, _LAYOUT_SECONDS)}
+    except Unsupported as error:
+        return payload | {"digest": "", "problem": f"{error} Use View › Close all scopes, or focus on one node."}
+
+
+def _near_value(sight: Sight) -> list[str]:
+    """A weight has no box of its own, so the canvas goes to a node that reads it."""
+    values = [value for key in sight.view.select if (value := id_in(key, "v")) is not None]
+    users = [user for value in values for user in sight.moment.after.users(value)[:1]]
+    return [sight.scene.box_of.get(user.id, "") for user in users]
+
+
+def crumbs(sight: Sight) -> list[Child]:
+    graph = sight.moment.after
+    trail: list[Child] = []
+    for body in enclosing_bodies(graph, sight.body):
+        title = body_title(graph, body)
+        trail += [html.Span("›", className="muted"), link(shortened(title, 36), does("enter", value=body), title)]
+    if sight.subject.only is not None:
+        radius = sight.view.radius
+        trail.append(
+            html.Span(
+                [
+                    f"Focus: {counted(radius, 'edge')} around",
+                    link("−", does("set_field", field="radius", value=max(radius - 1, 0)), "Fewer neighbours"),
+                    link("+", does("set_field", field="radius", value=min(radius + 1, 50)), "More neighbours"),
+                    link("×", does("leave"), "Show the whole graph (Esc)"),
+                ],
+                className="focus-chip",
+            )
+        )
+    elif sight.folding[1]:
+        trail.append(html.Span(f"Some scopes were closed, to stay under {MAX_BOXES} boxes.", className="muted small"))
+    return trail[1:]
+
+
+def caption(sight: Sight) -> list[Child]:
+    stage = sight.stage
+    title = html.B(f"{stage.index} {stage.name}")
+    if (rewrite := sight.moment.rewrite) is not None:
+        return [title, f" · rewrite {sight.rewrite:,} of {len(stage.rewrites):,}: {rewrite.rule}"]
+    if not stage.index:
+        return [title, " · press → for the first pass, or Shift → for its first rewrite"]
+    return [title, f" · {'switched off' if stage.disabled else counted(len(stage.rewrites), 'rewrite')}"]
+
+
+def legend(sight: Sight) -> list[Child]:
+    boxes = sight.scene.boxes.values()
+    marks = {box.mark for box in boxes} | {mark for box in boxes for mark in box.marks_inside}
+    tones = [
+        html.Span([html.I(style={"background": tone.fill, "borderColor": tone.line}), tone.label])
+        for tone in sight.scene.legend
+    ]
+    return tones + [
+        html.Span([html.B(mark.value, style={"color": MARK_COLOURS[mark]}), mark.name.lower()])
+        for mark in Mark
+        if mark in marks
+    ]
+
+
+def display_options(view: View) -> list[Child]:
+    def choice(label: str, is_on: bool, field: str, value: object) -> Child:
+        tick = html.Span("✓" if is_on else "", className="tick")
+        return dmc.MenuItem(label, leftSection=tick, **does("set_field", field=field, value=value))
+
+    blank = html.Span(className="tick")
+    return [
+        dmc.MenuLabel("Colour by"),
+        choice("Op family", view.colour != "backend", "colour", "family"),
+        choice("Backend in the last run", view.colour == "backend", "colour", "backend"),
+        dmc.MenuLabel("Show"),
+        choice("Removed nodes", view.removed, "removed", int(not view.removed)),
+        choice("Constants as their own boxes", view.constants, "constants", int(not view.constants)),
+        dmc.MenuDivider(),
+        dmc.MenuItem("Open all scopes that fit", leftSection=blank, **does("unfold_all")),
+        dmc.MenuItem("Close all scopes", leftSection=blank, **does("fold_all")),
+    ]
+
+
+def matches(sight: Sight, query: str) -> list[Child]:
+    if not query.strip():
+        return [muted("Try MatMul, layer.0 query, 1x384, i64, or op:add shape:384.")]
+    found = search(sight.moment.after, query)
+    items = [
+        button(
+            [html.B(entry.op), html.Span(entry.type, className="muted"), html.Div(entry.name)],
+            does("reveal", value=entry.key),
+            "match",
+            entry.name,
+        )
+        for entry in found[:_MOST_MATCHES]
+    ]
+    count = f"{len(found):,} found in this stage" + f". These are the first {_MOST_MATCHES}." * (
+        len(found) > len(items)
+    )
+    return [muted(count), *items]

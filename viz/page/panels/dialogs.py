@@ -1,0 +1,62 @@
+"""Opening a model, in a dialog or on the empty page, and the list of keys."""
+
+import dash_mantine_components as dmc
+from dash import html
+
+from sample_models import PREFIX, SAMPLES
+from viz.page.ids import Ids
+from viz.page.widgets import Child, button, does, facts, muted
+
+_KEYS = {
+    "← →": "Previous or next stage",
+    "Shift ← →": "Previous or next rewrite",
+    "/": "Search",
+    "N": "Focus on the selection's neighbourhood",
+    "Esc": "Leave the focus, the selection or the nested graph",
+    "F": "Fit the drawing to the window",
+    "+ −": "Zoom",
+    "R": "Run this stage",
+    "O": "Open a model",
+    "Click": "Select a node or edge, open a scope, or close one by its title",
+    "Shift click": "Add a node or scope to the selection",
+    "Double click": "Enter a node's nested graph",
+    "Drag, wheel": "Pan",
+    "Ctrl wheel": "Zoom",
+}
+
+
+def _open_form() -> Child:
+    path = dmc.TextInput(
+        name="value", placeholder="/path/to/model.onnx", flex=1, spellCheck=False, **{"aria-label": "Path of a model"}
+    )
+    drop_zone = [
+        html.B("Choose a file, or drop one anywhere on the page"),
+        html.Div(
+            "ONNX, or a TensorFlow GraphDef. Add the model's external data files, if it has any.", className="muted"
+        ),
+    ]
+    return html.Div(
+        [
+            html.Form([path, html.Button("Open", className="button primary", type="submit")], **does("open_model")),
+            button(drop_zone, does("upload", value="model"), "drop-zone"),
+        ],
+        className="open-form",
+    )
+
+
+def welcome() -> Child:
+    cards = [
+        button([html.B(sample.title), muted(sample.look_at)], does("open_model", value=PREFIX + name), "card")
+        for name, sample in SAMPLES.items()
+    ]
+    intro = "Open a model, and see what each pass of a compiler does to it. Nothing leaves this machine."
+    content = [html.H1("Step through a graph compiler"), muted(intro), _open_form(), html.H3("Or start with a sample")]
+    return html.Div(html.Div([*content, html.Div(cards, className="cards")]), className="welcome")
+
+
+def dialogs() -> list[Child]:
+    keys = facts((html.Kbd(key), meaning) for key, meaning in _KEYS.items())
+    return [
+        dmc.Modal(_open_form(), id=Ids.OPEN_DIALOG, title="Open a model", size="lg"),
+        dmc.Modal(keys, id=Ids.KEYS_DIALOG, title="Keys and mouse", size="lg"),
+    ]

@@ -1,0 +1,239 @@
+"""The selected node, value or scope."""
+
+from collections import Counter
+
+from dash import html
+
+from compiler.compilation.history import history_of
+from compiler.errors import PasslensError, counted
+from compiler.ir.graph import CONTENTS, Graph
+from compiler.ir.node import ABSENT, Node, ValueId
+from compiler.ir.ops import attrs_of
+from compiler.ir.printer import attribute_text
+from compiler.ir.tensor import Tensor
+from compiler.ir.types import UNKNOWN
+from compiler.runtime.statistics import statistics_of
+from viz.drawing.moment import Mark
+from viz.drawing.scene import input_label
+from viz.drawing.scopes import Scope
+from viz.drawing.wording import constant_text, op_counts, op_title, shortened
+from viz.page.panels.tensor_view import range_text, tensor_view
+from viz.page.panels.top_bar import export_row
+from viz.page.sight import Sight, id_in
+from viz.page.widgets import (
+    Child,
+    button,
+    callout,
+    code,
+    does,
+    facts,
+    heading,
+    link,
+    muted,
+    node_link,
+    rows,
+    section,
+    toolbar,
+)
+
+_MOST_ROWS = 30
+# A bigger weight is read only when it is selected itself.
+_MOST_BYTES_SUMMARIZED = 16 * 2**20
+_FOCUS = button("Focus", does("focus"), title="Draw only its neighbourhood (N)")
+
+
+def inspector(sight: Sight) -> list[Child]:
+    keys = sight.view.select
+    if not keys:
+        return [muted("Click a node, an edge or an input to inspect it. Shift-click selects several, or a scope.")]
+    if len(keys) > 1:
+        nodes = sight.nodes_of(keys)
+        listed = rows([node_link(node) for node in nodes[:_MOST_ROWS]], len(nodes))
+        return [
+            heading(f"{counted(len(nodes), 'node')} selected"),
+            toolbar(_FOCUS),
+            export_row("Export", "selection"),
+            listed,
+        ]
+    if sight.selected:
+        return _node(sight, sight.selected[0])
+    if (scope := sight.scope(keys[0])) is not None:
+        return _scope(sight, scope)
+    for graph in (sight.moment.after, sight.moment.before):
+        if (value := id_in(keys[0], "v")) is not None and value in graph.names:
+            return _value(graph, value)
+    return _absent(sight, keys[0])
+
+
+def _absent(sight: Sight, key: str) -> list[Child]:
+    node_id = id_in(key, "n")
+    node = None if node_id is None else sight.as_last_known(node_id)
+    if node is None:
+        return [muted("The selection is not in this stage.")]
+    return [heading(op_title(node), node.name), callout(["It is not in this stage. ", *_removal(sight, node)])]
+
+
+def _removal(sight: Sight, node: Node) -> list[Child]:
+    for stage in sight.compilation.progress.done[: sight.stage.index + 1]:
+        for number, rewrite in enumerate(stage.rewrites, 1):
+            if any(gone.id == node.id for gone in rewrite.removed):
+                step = link(rewrite.rule, does("go_to", stage=stage.name, rewrite=number))
+                return ["It was removed by ", step, f" in {stage.name}. {rewrite.reason}"]
+    return []
+
+
+def _node(sight: Sight, node: Node) -> list[Child]:
+    graph = sight.moment.graph_of(node)
+    notes = [callout(fault.message, "error") for fault in sight.moment.faults if node.id in fault.nodes]
+    if sight.moment.marks.get(node.id) is Mark.REMOVED:
+        heir = sight.successor(node)
+        notes.append(
+            callout(
+                [*_removal(sight, node), *([" Its work is now done by ", node_link(heir)] if heir else [])], "warning"
+            )
+        )
+    elif f"n{node.id}" != sight.view.select[0]:
+        notes.append(callout("In this stage, this node stands for the one that you selected."))
+    enter = [button(f"Enter {shortened(label, 20)}", does("enter", value=body)) for label, body in node.bodies.items()]
+    inputs = [_input(graph, node, slot) for slot, value in enumerate(node.inputs[:_MOST_ROWS]) if value != ABSENT]
+    outputs = [_output(graph, value) for value in node.outputs[:_MOST_ROWS] if value != ABSENT]
+    control = [node_link(graph.nodes[earlier]) for earlier in node.control[:_MOST_ROWS] if earlier in graph.nodes]
+    refusals = [
+        muted([code(refusal.rule), f" in {stage.name}: {refusal.reason}"])
+        for stage in sight.compilation.progress.done[: sight.stage.index + 1]
+        for refusal in stage.refusals
+        if refusal.node == node.id
+    ]
+    return [
+        heading(
+            [op_title(node), html.Span(node.domain or f"opset {graph.opset_of(node)}", className="aside")], node.name
+        ),
+        *notes,
+        toolbar(_FOCUS, *enter),
+        section("Attributes", _attributes(graph, node)),
+        section("Inputs", rows(inputs, sum(value != ABSENT for value in node.inputs))),
+        section("Runs after", rows(control, len(node.control))),
+        section("Outputs", rows(outputs, sum(value != ABSENT for value in node.outputs))),
+        section("Rules that declined", *refusals),
+        section("In the last run", *_placement(sight, node)),
+        _history(sight, node),
+    ]
+
+
+def _attributes(graph: Graph, node: Node) -> Child:
+    def shown(name: str, value: object) -> Child:
+        text = code(shortened(attribute_text(value[:200] if isinstance(value, tuple) else value), 400))
+        cut = isinstance(value, tuple) and len(value) > 200
+        return [
+            text,
+            html.Span(
+                f" first 200 of {len(value):,}" if cut else "" if name in node.attrs else " default", className="muted"
+            ),
+        ]  # type: ignore[arg-type]
+
+    return facts((name, shown(name, value)) for name, value in sorted(attrs_of(graph, node).items())[:100])
+
+
+def _value_line(graph: Graph, value: ValueId, label: str = "") -> Child:
+    type_ = graph.type_of(value)
+    name = link(shortened(graph.names[value], 44), does("reveal", value=f"v{value}"), graph.names[value])
+    return html.Div(
+        [html.Span([html.B(f"{label} "), name]), None if type_ == UNKNOWN else code(str(type_))], className="line"
+    )
+
+
+def _input(graph: Graph, node: Node, slot: int) -> Child:
+    value = node.inputs[slot]
+    tensor, producer = graph.constant(value), graph.producer(value)
+    origin = _weight_summary(tensor) if tensor else ["from ", node_link(producer)] if producer else None
+    return html.Div([_value_line(graph, value, input_label(graph, node, slot)), muted(origin)])
+
+
+def _weight_summary(tensor: Tensor) -> str:
+    text = constant_text(tensor)
+    if text != str(tensor.type):
+        return f"constant {text}"
+    try:
+        return "constant" + (
+            f", {range_text(statistics_of(tensor.array))}" if tensor.nbytes <= _MOST_BYTES_SUMMARIZED else ""
+        )
+    except PasslensError as error:
+        return str(error)
+
+
+def _output(graph: Graph, value: ValueId) -> Child:
+    users = graph.users(value)
+    more = muted(f"and {len(users) - 4:,} more") if len(users) > 4 else None
+    return html.Div([_value_line(graph, value), *(muted(["to ", node_link(user)]) for user in users[:4]), more])
+
+
+def _placement(sight: Sight, node: Node) -> list[Child]:
+    result = sight.running and sight.running.result
+    if not result or sight.running is None or sight.running.view.options != sight.view.options:
+        return []
+    if (placed := result.plan.placements.get(node.id)) is None:
+        return []
+    return [facts([("Ran on", placed.backend), *((f"Not on {name}", why) for name, why in placed.refusals.items())])]
+
+
+def _history(sight: Sight, node: Node) -> Child:
+    stages = sight.compilation.progress.done[: sight.stage.index + 1]
+    history = history_of(node, stages, sight.rewrite or None)
+    origins = rows([node_link(origin, stage="file") for origin in history.origins[:_MOST_ROWS]], len(history.origins))
+    steps = [
+        html.Li(
+            [
+                link(
+                    [html.B(step.stage.name), f" {step.rewrite.rule}"],
+                    does("go_to", stage=step.stage.name, rewrite=step.number),
+                ),
+                muted(step.rewrite.reason),
+            ]
+        )
+        for step in reversed(history.steps[-_MOST_ROWS:])
+    ]
+    skipped = len(history.steps) - len(steps)
+    gap = [html.Li(muted(f"{counted(skipped, 'earlier rewrite')}"))] if skipped else []
+    timeline = html.Ol([*steps, *gap, html.Li([html.B("In the file"), origins])], className="timeline")
+    return section("History", timeline, aside="newest first")
+
+
+def _value(graph: Graph, value: ValueId) -> list[Child]:
+    tensor, producer, users = graph.constant(value), graph.producer(value), graph.users(value)
+    kind = "Constant" if tensor else "Input" if value in graph.index.input_of else "Value"
+    details: list[tuple[Child, Child]] = [("Type", code(str(graph.type_of(value))))]
+    if (known := graph.table(CONTENTS).get(value)) is not None and not tensor:
+        details.append(("Known to be", code(", ".join("?" if x is None else str(x) for x in known.flat))))
+    try:
+        data = tensor_view(tensor.array) if tensor else []
+    except PasslensError as error:
+        data = [callout(f"It has no data: {error}", "error")]
+    return [
+        heading(kind, graph.names[value]),
+        facts(details),
+        *data,
+        section("From", rows([node_link(producer)] if producer else [])),
+        section("Read by", rows([node_link(user) for user in users[:_MOST_ROWS]], len(users))),
+    ]
+
+
+def _scope(sight: Sight, scope: Scope) -> list[Child]:
+    marks = sight.moment.marks
+    present = [node for node in scope.contents if marks.get(node.id) is not Mark.REMOVED]
+    changed = [node for node in scope.contents if node.id in marks]
+    tally = Counter(marks[node.id] for node in changed)
+    toggle = button("Close" if scope.key in sight.folding[0] else "Open", does("toggle_scope", value=scope.key))
+    return [
+        heading("Scope", scope.label if scope.is_part else scope.path),
+        toolbar(toggle, _FOCUS),
+        facts([("Nodes", f"{len(present):,}"), ("Ops", op_counts(present, 30))]),
+        export_row("Export this scope", "selection"),
+        section(
+            "Changes",
+            rows(
+                [html.Span([html.B(marks[x.id], className="mark"), node_link(x)]) for x in changed[:_MOST_ROWS]],
+                len(changed),
+            ),
+            aside=", ".join(f"{count} {mark.name.lower()}" for mark, count in tally.items()),
+        ),
+    ]

@@ -1,0 +1,161 @@
+"""What the stage or rewrite on screen did, and why. For stage 0, what the file holds."""
+
+import inspect
+from collections import Counter
+from contextlib import suppress
+
+from dash import html
+
+from compiler.compilation.stage import Stage
+from compiler.errors import counted, listing
+from compiler.ir.graph import METADATA, Graph
+from compiler.ir.node import ValueId, held_constant
+from compiler.ir.record import Rewrite
+from sample_models import PREFIX, SAMPLES
+from viz.drawing.moment import Mark
+from viz.drawing.parts import body_title
+from viz.drawing.wording import op_title, shortened
+from viz.page.sight import Sight
+from viz.page.widgets import Child, callout, code, does, duration, facts, heading, link, muted, node_link, rows, section
+
+_MOST_ROWS = 20
+_MOST_DIFF_LINES = 120
+
+
+def stage_panel(sight: Sight) -> list[Child]:
+    stage, rewrite = sight.stage, sight.moment.rewrite
+    if rewrite is not None:
+        return _rewrite(sight, rewrite)
+    return [*(_pass(sight, stage) if stage.index else _file(sight))]
+
+
+def _file(sight: Sight) -> list[Child]:
+    source, graph = sight.source, sight.source.graph
+    sample = SAMPLES.get(sight.view.model.removeprefix(PREFIX))
+    tensors = [*graph.constants.values(), *filter(None, map(held_constant, graph.nodes.values()))]
+    weights = f"{sum(x.size for x in tensors):,} values, {sum(x.nbytes for x in tensors) / 1e6:,.2f} MB"
+    entry = sight.compilation.entry
+    ops = Counter(map(op_title, graph.nodes.values())).most_common()
+    bodies = list(graph.bodies)[1:]
+    return [
+        heading(source.name, sight.stage.description),
+        callout(sample.look_at) if sample else None,
+        *_problems(sight),
+        facts([("Format", source.format), *source.details.items(), ("Constants", weights)]),
+        section("Inputs", _values(graph, dict(entry.feeds))),
+        section(
+            "Outputs",
+            _values(graph, dict(entry.fetches)),
+            muted(
+                [
+                    f"The entry point is {entry.description}. ",
+                    link("Change it", does("set_field", field="tab", value="run")),
+                ]
+            ),
+        ),
+        section(
+            "Nested graphs and functions",
+            rows([link(body_title(graph, x), does("enter", value=x)) for x in bodies[:_MOST_ROWS]], len(bodies)),
+        ),
+        section(
+            "Ops",
+            html.Div([link(f"{op} {n}", does("search", value=f"op:{op}")) for op, n in ops[:80]], className="tags"),
+        ),
+        section(
+            "Metadata",
+            facts((key, shortened(text, 200)) for key, text in list(graph.table(METADATA).items())[:_MOST_ROWS]),
+        ),
+    ]
+
+
+def _values(graph: Graph, values: dict[str, ValueId]) -> Child:
+    shown = list(values.items())[:_MOST_ROWS]
+    return rows(
+        [[link(name, does("reveal", value=f"v{x}")), code(str(graph.type_of(x)))] for name, x in shown], len(values)
+    )
+
+
+def _problems(sight: Sight) -> list[Child]:
+    stage, progress = sight.stage, sight.compilation.progress
+    problems = []
+    for fault in stage.faults[:5]:
+        show = link("Show it", does("reveal", value=f"n{fault.nodes[0]}")) if fault.nodes else None
+        problems.append(callout([fault.message, " ", show], "error"))
+    if len(stage.faults) > 5:
+        problems.append(
+            muted(f"There are {len(stage.faults) - 5:,} more faults: {listing({x.kind.value for x in stage.faults})}.")
+        )
+    if progress.failure and stage is progress.done[-1]:
+        problems.append(
+            callout(f"The next pass, {progress.names[stage.index + 1]}, cannot run. {progress.failure}", "error")
+        )
+    return problems
+
+
+def _pass(sight: Sight, stage: Stage) -> list[Child]:
+    marks = Counter(sight.moment.marks.values())
+    tally = ", ".join(f"{marks[mark]:,} {mark.name.lower()}" for mark in Mark if marks[mark])
+    first_step = {rewrite.rule: number for number, rewrite in reversed(list(enumerate(stage.rewrites, 1)))}
+    rules = [
+        [
+            link(rule, does("go_to", stage=stage.name, rewrite=first_step[rule]), "Go to its first rewrite"),
+            code(f"{count:,}"),
+        ]
+        for rule, count in Counter(rewrite.rule for rewrite in stage.rewrites).most_common()
+    ]
+    refusals = [
+        html.Div([node_link(stage.graph.nodes[refusal.node]), muted([code(refusal.rule), f" {refusal.reason}"])])
+        for refusal in stage.refusals[:_MOST_ROWS]
+    ]
+    idle = "This pass is switched off." if stage.disabled else "This pass found nothing to change."
+    return [
+        heading(stage.name, stage.description),
+        *_problems(sight),
+        facts(
+            [
+                ("Nodes", f"{len(stage.before.nodes):,} → {len(stage.graph.nodes):,}" + f" ({tally})" * bool(tally)),
+                ("Rewrites", f"{len(stage.rewrites):,} in {duration(stage.seconds)}"),
+            ]
+        )
+        if stage.rewrites
+        else callout(idle),
+        section("Rules that fired", rows(rules)),
+        section("Nearly matched, but declined", rows(refusals, len(stage.refusals))),
+        _diff(sight) if stage.rewrites else None,
+    ]
+
+
+def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
+    stage, marks = sight.stage, sight.moment.marks
+    nodes = [
+        [html.Span([html.B(marks.get(node.id), className="mark"), node_link(node)])]
+        for node in sight.changed[:_MOST_ROWS]
+    ]
+    where = [
+        f"Rewrite {sight.rewrite:,} of {len(stage.rewrites):,} in ",
+        link(stage.name, does("go_to", stage=stage.name)),
+    ]
+    docstring = inspect.getdoc(rewrite.function) or ""
+    source = None
+    with suppress(OSError, TypeError):  # a rule may come from a place that has no source
+        source = html.Details([html.Summary("Source"), html.Pre(inspect.getsource(rewrite.function))])
+    paragraphs = [html.P(" ".join(text.split())) for text in docstring.split("\n\n") if text != rewrite.reason]
+    return [
+        heading(rewrite.rule, where),
+        callout(rewrite.reason),
+        section("Nodes", rows(nodes, len(marks))),
+        _diff(sight),
+        section("The rule", *paragraphs, source),
+    ]
+
+
+def _diff(sight: Sight) -> Child:
+    lines = sight.moment.diff.lines()
+    shown = [
+        html.Div(f"{line[0]} {shortened(line[1:].strip(), 600)}", className="plus" if line[0] == "+" else "minus")
+        for line in lines[:_MOST_DIFF_LINES]
+    ]
+    if not lines:
+        return section("Diff", muted("The text form does not change."))
+    rest = muted(f"And {counted(len(lines) - len(shown), 'more line')}. Shift → shows them one rewrite at a time.")
+    return section("Diff", html.Div(shown, className="diff"), rest if len(lines) > len(shown) else None)

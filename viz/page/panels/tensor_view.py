@@ -1,0 +1,77 @@
+"""One array: its statistics, its histogram and its values."""
+
+import numpy as np
+from dash import dcc, html
+
+from compiler.ir.tensor import Array
+from compiler.runtime.arrays import storable
+from compiler.runtime.statistics import Statistics, finite_elements, statistics_of
+from viz.drawing.wording import number_text
+from viz.page.widgets import Child, callout
+
+_BINS = 48
+_GREY = "#8791a0"  # readable on both a light and a dark page
+
+
+def tensor_view(array: Array) -> list[Child]:
+    summary = statistics_of(array)
+    broken = summary.nans or summary.infinities
+    figures = {"min": summary.min, "max": summary.max, "mean": summary.mean, "std": summary.std}
+    cells = {name: number_text(value) for name, value in figures.items() if value is not None}
+    cells |= {"elements": f"{array.size:,}", "zeros": f"{summary.zeros:,}"}
+    return [
+        callout(f"It holds {summary.nans:,} NaN and {summary.infinities:,} infinite values.", "warning")
+        if broken
+        else None,
+        html.Div([html.Div([html.Span(name), html.B(text)]) for name, text in cells.items()], className="figures"),
+        _chart(array) if summary.min is not None and array.size > 1 else None,
+        html.Pre(values_text(array), className="values"),
+    ]
+
+
+def range_text(summary: Statistics) -> str:
+    return "" if summary.min is None else f"{summary.min:.3g} to {summary.max:.3g}, mean {summary.mean:.3g}"
+
+
+def values_text(array: Array) -> str:
+    """The corners of a big array. High ranks get fewer, since each axis multiplies them."""
+    while array.ndim > 5:
+        array = array[0] if len(array) else array.ravel()
+    corner = 3 if sum(size > 1 for size in array.shape) < 3 else 2
+    text = np.array2string(storable(array), max_line_width=120, precision=5, threshold=64, edgeitems=corner)
+    return text[:6000]
+
+
+def histogram(array: Array) -> tuple[Array, Array]:
+    """The centres and counts of the bins, over the finite elements. A few whole numbers get a bin each."""
+    finite = finite_elements(array)
+    low, high = float(finite.min()), float(finite.max())
+    if low == high or (finite.dtype.kind in "iu" and high - low < _BINS):
+        return np.unique(finite, return_counts=True)
+    # Halved, so that the width of the range cannot overflow.
+    places = (finite.astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2 or 1)
+    counts, edges = np.histogram(places, _BINS, (0, 1))
+    middles = (edges[:-1] + edges[1:]) / 2
+    return low * (1 - middles) + high * middles, counts
+
+
+def _chart(array: Array) -> Child:
+    import plotly.graph_objects as go  # slow to import, and the first view has no chart
+
+    centres, counts = histogram(array)
+    bars = go.Bar(
+        x=centres.tolist(), y=counts.tolist(), marker_color="#5b8bd9", hovertemplate="%{y} near %{x:.4g}<extra></extra>"
+    )
+    axis = {"gridcolor": "rgba(135,145,160,0.2)", "zeroline": False, "automargin": True}
+    layout = go.Layout(
+        template={},
+        height=150,
+        margin={"l": 0, "r": 4, "t": 6, "b": 0},
+        bargap=0.06,
+        font={"color": _GREY, "size": 10},
+        paper_bgcolor="rgba(0,0,0,0)",
+        plot_bgcolor="rgba(0,0,0,0)",
+        xaxis=axis | {"showgrid": False},
+        yaxis=axis,
+    )
+    return dcc.Graph(figure=go.Figure(bars, layout), config={"displayModeBar": False}, style={"height": 150})

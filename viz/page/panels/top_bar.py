@@ -1,0 +1,100 @@
+"""The model's name, and the menus to open, run and export."""
+
+import dash_mantine_components as dmc
+from dash import html
+
+from compiler.backends.registry import BACKENDS
+from compiler.errors import counted
+from compiler.ir.node import MAIN
+from sample_models import PREFIX, SAMPLES
+from viz.drawing.drawing import FORMATS
+from viz.page.ids import Ids
+from viz.page.jobs import Running
+from viz.page.sight import Sight
+from viz.page.widgets import Child, button, does
+
+_BACKEND_NOTES = {"onnxruntime": "With its own optimizer off", "numpy": "The neutral reference"}
+
+
+def menu(target: Child, content: Child, width: int, **props: object) -> Child:
+    parts = [dmc.MenuTarget(html.Button(target, className="button has-menu", type="button")), dmc.MenuDropdown(content)]
+    return dmc.Menu(parts, position="bottom-end", width=width, shadow="md", transitionProps={"duration": 0}, **props)
+
+
+def _item(title: str, note: str, action: dict[str, object]) -> Child:
+    return dmc.MenuItem([html.Div(title), html.Div(note, className="muted small")], **action)
+
+
+def top_bar() -> Child:
+    samples = [_item(x.title, x.look_at, does("open_model", value=PREFIX + name)) for name, x in SAMPLES.items()]
+    backends = [
+        _item(name, _BACKEND_NOTES.get(name, ""), does("set_field", field="backend", value=name)) for name in BACKENDS
+    ]
+    return html.Header(
+        [
+            html.Div("passlens", className="brand"),
+            html.Div(id=Ids.MODEL, className="model-title"),
+            button("Open", does("show_dialog", value=Ids.OPEN_DIALOG), title="Open a model (O)"),
+            menu("Samples", samples, 340),
+            html.Div(
+                [
+                    menu([html.Span("Backend", className="muted"), html.Span(id=Ids.BACKEND)], backends, 240),
+                    html.Button(
+                        "Run", id=Ids.RUN, className="button primary", title="Run this stage (R)", **does("run")
+                    ),
+                    menu("Export", html.Div(id=Ids.EXPORTS), 340),
+                ],
+                className="with-model divided",
+            ),
+            html.Div(
+                [
+                    button("?", does("show_dialog", value=Ids.KEYS_DIALOG), "button square", "Keys and mouse (?)"),
+                    dmc.ColorSchemeToggle(
+                        lightIcon=html.Span("◐"),
+                        darkIcon=html.Span("◑"),
+                        variant="default",
+                        size=30,
+                        **{"aria-label": "Switch between light and dark"},
+                    ),
+                ],
+                className="divided",
+            ),
+        ],
+        className="top-bar",
+    )
+
+
+def model_title(sight: Sight) -> Child:
+    source = sight.source
+    summary = f"{source.format} · {counted(len(source.graph.nodes), 'node')}"
+    return [html.B(source.name, title=sight.view.model), html.Span(summary, className="muted")]
+
+
+def run_label(running: Running | None) -> str:
+    if running is None or running.done.is_set():
+        return "Run"
+    return "Stopping…" if running.cancel.is_set() else f"Stop ({counted(running.jobs_done, 'job')} done)"
+
+
+def export_row(title: str, part: str, formats: tuple[str, ...] = FORMATS, hint: str = "") -> Child:
+    """With a `hint`, the row is disabled."""
+    choices = [
+        html.Button(format_.upper(), className="chip", disabled=bool(hint), **does("export", value=f"{part}.{format_}"))
+        for format_ in formats
+    ]
+    return html.Div([html.Span([title, html.Div(hint, className="muted small")]), *choices], className="export-row")
+
+
+def export_menu(sight: Sight) -> Child:
+    view = sight.view
+    has_selection = any(key[0] in "ns" for key in view.select)
+    return [
+        dmc.MenuLabel("Drawing"),
+        export_row("What is on screen", "screen"),
+        export_row("The whole stage", "stage"),
+        export_row("This nested graph", "graph", hint="" if view.body != MAIN else "Enter one first"),
+        export_row("Selected scope or nodes", "selection", hint="" if has_selection else "Select some first"),
+        dmc.MenuDivider(),
+        dmc.MenuLabel("Model"),
+        export_row("This stage", "stage", ("onnx", "txt")),
+    ]

@@ -1,0 +1,66 @@
+"""Uploads and downloads. They bypass Dash, which would pass each file through JSON as base64."""
+
+import shutil
+from pathlib import PureWindowsPath
+from urllib.parse import quote
+
+from flask import Flask, Response, jsonify, request, send_file
+
+from compiler.errors import BadInput, PasslensError
+from compiler.limits import MAX_TENSOR_BYTES
+from viz.page.exports import export
+from viz.page.jobs import report_bug
+from viz.page.sight import Sight
+from viz.page.view import View
+from viz.page.workspace import Workspace
+
+MAX_UPLOAD_BYTES = MAX_TENSOR_BYTES
+
+
+def add_routes(server: Flask, workspace: Workspace) -> None:
+    # A page of another site can send requests to this machine. It cannot use our host name, nor hide its origin.
+    server.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
+
+    @server.before_request
+    def refuse_other_sites() -> Response | None:
+        origin = request.headers.get("Origin")
+        return (
+            _message("Only the page itself may ask this.", 403) if origin and f"{origin}/" != request.host_url else None
+        )
+
+    @server.post("/upload")
+    def upload() -> Response:
+        if (request.content_length or 0) > MAX_UPLOAD_BYTES:
+            return _message(f"The upload is over the limit of {MAX_UPLOAD_BYTES >> 30} GiB. Open it by its path.", 413)
+        folder, paths = workspace.new_folder(), []
+        try:
+            for file in request.files.getlist("file"):
+                # The name is kept, since a model finds its external data by name. Both kinds of slash end a folder.
+                paths.append(folder / (PureWindowsPath(file.filename or "").name.lstrip(".") or "upload"))
+                file.save(paths[-1])
+        except (OSError, ValueError) as error:
+            shutil.rmtree(folder)
+            return _message(f"Cannot keep the upload: {error}.", 400)
+        return jsonify([str(path) for path in paths])
+
+    @server.get("/export/<part>.<format_>")
+    def download(part: str, format_: str) -> Response:
+        folder = workspace.new_folder()
+        try:
+            view = View.from_query(request.query_string.decode(errors="replace"))
+            if not view.model:
+                raise BadInput("Open a model first.")
+            path, note = export(Sight(workspace, view), part, format_, folder)
+            response = send_file(path.open("rb"), as_attachment=True, download_name=path.name)
+        except PasslensError as error:
+            return _message(str(error), 400)
+        except Exception as error:
+            return _message(report_bug(error), 500)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # the open file outlives its name
+        response.headers.update({"X-File-Name": quote(path.name), "X-Note": quote(note)})
+        return response
+
+
+def _message(text: str, status: int) -> Response:
+    return Response(text.encode(errors="backslashreplace"), status, content_type="text/plain; charset=utf-8")

@@ -1,0 +1,182 @@
+"""What a view shows: its stage, its selection as this stage has it, and its drawing."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from compiler.compilation.stage import Stage
+from compiler.ir.graph import NODES, Graph
+from compiler.ir.node import MAIN, BodyId, Node, NodeId
+from viz.drawing.dot import to_dot
+from viz.drawing.moment import Moment
+from viz.drawing.palette import BY_FAMILY, Colouring, by_backend
+from viz.drawing.parts import enclosing_bodies, neighbourhood
+from viz.drawing.scene import Scene, Subject
+from viz.drawing.scopes import Cuts, Scope, open_within
+from viz.page.view import View
+from viz.page.workspace import Workspace
+
+# A graph of up to this many nodes starts with every scope open. A bigger one starts as an overview.
+_SMALL_GRAPH = 100
+_OVERVIEW_BOXES, _FEWEST_BOXES = 24, 6
+MAX_BOXES = 400
+_MOST_REVEALED = 40
+
+_moment = lru_cache(maxsize=8)(Moment.of)
+
+
+@lru_cache(maxsize=8)
+def _folding_of_file(file: Graph, body: BodyId) -> tuple[Cuts, set[str]]:
+    """Every stage is folded as the file is, so that the boxes stay the same while the user steps."""
+    cuts: Cuts = {}
+    return cuts, open_within(Subject(Moment(file, file), body).tree(cuts), _OVERVIEW_BOXES, _FEWEST_BOXES)
+
+
+@lru_cache(maxsize=8)
+def _tree(subject: Subject, file: Graph) -> Scope:
+    return subject.tree(dict(_folding_of_file(file, subject.body)[0]))
+
+
+def id_in(key: str, kind: str) -> int | None:
+    """The number in a key such as `n12` or `v7_out0`, if it is of this kind."""
+    digits = key.partition("_")[0].removeprefix(kind)
+    return int(digits) if key.startswith(kind) and digits.isdecimal() and len(digits) < 20 else None
+
+
+class Sight:
+    """Each part is worked out when first asked for. Asking for the stage waits until its pass is done."""
+
+    def __init__(self, workspace: Workspace, view: View) -> None:
+        self._workspace = workspace
+        self.view = view
+        self.compiling = workspace.compiling(view)
+        self.compilation = self.compiling.compilation
+        self.source = self.compilation.source
+        self.running = workspace.run(view)
+        self.stage_index = self.compilation.progress.index_of(view.stage)
+
+    def moved_to(self, view: View) -> "Sight":
+        return Sight(self._workspace, view)
+
+    @property
+    def stage(self) -> Stage:
+        return self.compiling.stage(self.stage_index)
+
+    @property
+    def rewrite(self) -> int:
+        return min(self.view.rewrite, len(self.stage.rewrites))
+
+    @property
+    def moment(self) -> Moment:
+        return _moment(self.stage, self.rewrite)
+
+    @cached_property
+    def body(self) -> BodyId:
+        """The view's, or else the nearest graph around it that this stage has."""
+        present = self.moment.after.bodies
+        if self.view.body in present:
+            return self.view.body
+        stages = reversed(self.compilation.progress.done)
+        known = next((stage.graph for stage in stages if self.view.body in stage.graph.bodies), None)
+        return [x for x in enclosing_bodies(known, self.view.body) if x in present][-1] if known else MAIN
+
+    def counterpart(self, key: str) -> Node | None:
+        """The node that a key names, or else the one that stands for it in this stage."""
+        if (node_id := id_in(key, "n")) is None:
+            return None
+        node = self.moment.node(node_id) if self.view.removed else self.moment.after.nodes.get(node_id)
+        if node is None and (known := self.as_last_known(node_id)) is not None:
+            return self.successor(known)
+        return node
+
+    def successor(self, node: Node) -> Node | None:
+        origins = set(node.origins)
+        kin = (other for other in self.moment.after.nodes.values() if not origins.isdisjoint(other.origins))
+        return max(kin, key=lambda other: (other.op == node.op, len(origins & set(other.origins))), default=None)
+
+    def as_last_known(self, node: NodeId) -> Node | None:
+        """Of any stage, or of any moment inside one."""
+        for stage in self.compilation.progress.done:
+            if node in stage.graph.nodes:
+                return stage.graph.nodes[node]
+        changes = (x for stage in self.compilation.progress.done for step in stage.rewrites for x in step.changes)
+        return next((change.new for change in changes if change.table is NODES and change.key == node), None)
+
+    def nodes_of(self, keys: tuple[str, ...]) -> list[Node]:
+        """Those that the keys name in this body, with the contents of scopes."""
+        nodes = [node for key in keys if (node := self.counterpart(key)) and node.parent == self.body]
+        return nodes + [node for key in keys if (scope := self.scope(key)) for node in scope.contents]
+
+    def scope(self, key: str) -> Scope | None:
+        return next((x for x in self.whole_tree.descendants() if x.key == key), None) if key[:1] == "s" else None
+
+    def drawn_as(self, node: Node) -> Node:
+        return node if self.view.constants else self.moment.host(node) or node
+
+    @cached_property
+    def changed(self) -> list[Node]:
+        """The nodes that the current rewrite is about."""
+        if (rewrite := self.moment.rewrite) is None:
+            return []
+        ids = [*([rewrite.root.id] if rewrite.root else []), *self.moment.marks][:_MOST_REVEALED]
+        return [node for node in map(self.moment.node, dict.fromkeys(ids)) if node is not None]
+
+    @property
+    def whole(self) -> Subject:
+        return Subject(self.moment, self.body, None, self.view.removed, self.view.constants)
+
+    @property
+    def whole_tree(self) -> Scope:
+        return _tree(self.whole, self.source.graph)
+
+    @cached_property
+    def subject(self) -> Subject:
+        centres = self.nodes_of(self.view.focus)
+        if not centres:
+            return self.whole
+        return replace(self.whole, only=neighbourhood(self.moment, map(self.drawn_as, centres), self.view.radius))
+
+    @cached_property
+    def tree(self) -> Scope:
+        return self.whole_tree if self.subject.only is None else self.subject.tree()
+
+    def scopes_around(self, nodes: list[Node]) -> list[str]:
+        return [scope.key for scope in self.whole_tree.around({self.drawn_as(node).id for node in nodes})]
+
+    @cached_property
+    def selected(self) -> list[Node]:
+        return [node for key in self.view.select if (node := self.counterpart(key))]
+
+    @cached_property
+    def folding(self) -> tuple[set[str], bool]:
+        """The open scopes, and whether some that the user opened had to be closed to keep the drawing small."""
+        tree, view = self.tree, self.view
+        if self.subject.only is not None or len(tree.contents) <= _SMALL_GRAPH:
+            base = open_within(tree, MAX_BOXES)
+        else:
+            base = _folding_of_file(self.source.graph, self.body)[1]
+            if tree.boxes(base) < _FEWEST_BOXES:
+                base = base | open_within(tree, _OVERVIEW_BOXES, _FEWEST_BOXES)
+        revealed = self.scopes_around([*self.selected, *self.changed])
+        newest = {*revealed, *view.open[-1:]}
+        needed = {x.key for x in tree.descendants() if any(y.key in newest for y in (x, *x.descendants()))}
+        spare = [key for key in view.open if key not in needed]
+        while True:
+            opened = (base | set(revealed) | set(spare) | (needed & set(view.open))) - set(view.closed)
+            if not spare or tree.boxes(opened) <= MAX_BOXES:
+                return opened, len(spare) < len(set(view.open) - needed)
+            del spare[0]
+
+    @property
+    def colouring(self) -> Colouring:
+        if self.view.colour != "backend":
+            return BY_FAMILY
+        result = self.running and self.running.result
+        return by_backend(result.plan.placements if result else {})
+
+    @cached_property
+    def scene(self) -> Scene:
+        return Scene(self.subject, self.tree, self.folding[0], self.colouring)
+
+    @cached_property
+    def dot(self) -> str:
+        return to_dot(self.scene)

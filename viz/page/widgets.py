@@ -1,0 +1,71 @@
+"""Small components that several panels use. Text goes in as children, never as markup."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+from dash import html
+
+from compiler.ir.node import Node
+from viz.drawing.wording import op_title
+
+# A component, text, a list of those, or None for nothing.
+Child: TypeAlias = Any
+
+
+def does(kind: str, **arguments: object) -> dict[str, Any]:
+    """The attributes that make a click send an action. See actions.py, and assets/page.js for those of the browser."""
+    return {"data-action": kind} | {f"data-{name}": str(value) for name, value in arguments.items()}
+
+
+def button(label: Child, action: dict[str, Any], style: str = "button", title: str | None = None) -> Child:
+    return html.Button(label, className=style, title=title, type="button", **action)
+
+
+def link(label: Child, action: dict[str, Any], title: str | None = None) -> Child:
+    return button(label, action, "link", title)
+
+
+def node_link(node: Node, **where: object) -> Child:
+    return link([html.B(op_title(node)), f" {node.name}"], does("reveal", value=f"n{node.id}", **where), node.name)
+
+
+def section(title: str, *children: Child, aside: Child = None) -> Child:
+    """Nothing, if it has no content."""
+    content = [child for child in children if child is not None and child != []]
+    return html.Section([html.H3([title, html.Span(aside, className="aside")]), *content]) if content else None
+
+
+def facts(pairs: Iterable[tuple[Child, Child]]) -> Child:
+    cells = [cell for name, value in pairs for cell in (html.Dt(name), html.Dd(value))]
+    return html.Dl(cells, className="facts") if cells else None
+
+
+def rows(items: Sequence[Child], total: int | None = None) -> Child:
+    """`total` is how many there are, if `items` holds only the first."""
+    more = [html.Li(f"and {total - len(items):,} more", className="muted")] if total and total > len(items) else []
+    return html.Ul([*(html.Li(item) for item in items), *more], className="rows") if items else None
+
+
+def callout(text: Child, tone: str = "info") -> Child:
+    """`tone` is info, good, warning or error."""
+    return html.Div(text, className=f"callout {tone}", role="alert" if tone == "error" else None)
+
+
+def muted(text: Child) -> Child:
+    return html.P(text, className="muted")
+
+
+def code(text: Child) -> Child:
+    return html.Code(text)
+
+
+def heading(title: Child, subtitle: Child = None) -> Child:
+    return html.Header([html.H2(title), html.Div(subtitle, className="subtitle")])
+
+
+def toolbar(*buttons: Child) -> Child:
+    return html.Div(list(buttons), className="toolbar")
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
