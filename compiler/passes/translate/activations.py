@@ -2,7 +2,7 @@
 
 from compiler.ir.builder import Value
 from compiler.passes.rewriter import Rewriter
-from compiler.passes.translate.operands import cast, chosen, dtype_of, int64, rank_of
+from compiler.passes.translate.operands import cast, chosen, dtype_of, int64, rank_of, require_float
 from compiler.passes.translate.sizes import along, arange, size_of
 from compiler.passes.translate.translator import Results, translates
 from compiler.passes.translate.windows import CHANNELS_LAST
@@ -60,6 +60,7 @@ def relu6_grad(b: Rewriter, gradient: Value, x: Value) -> Value:
 @translates("LeakyReluGrad")
 def leaky_relu_grad(b: Rewriter, gradient: Value, x: Value, *, alpha: float = 0.2) -> Value:
     """The gradient where x > 0, and else alpha times it."""
+    require_float(x)
     return b.op("Where", b.op("Greater", x, 0), gradient, gradient * alpha)
 
 

@@ -119,6 +119,32 @@ def conv_transpose_v1(
     )
 
 
+@translates("Conv2DBackpropFilter", "Conv3DBackpropFilterV2")
+def conv_filter_gradient(
+    b: Rewriter,
+    x: Value,
+    filter_sizes: Value,
+    gradient: Value,
+    *,
+    strides: Ints,
+    padding: str,
+    explicit_paddings: Ints = (),
+    data_format: str = "NHWC",
+    dilations: Ints = (),
+) -> Value:
+    """A Conv of the input with the gradient, in which batch and channels, and strides and dilations, swap roles."""
+    layout, sizes = Layout.of(data_format), entries(b, filter_sizes)
+    require(len(sizes) == layout.rank, f"{filter_sizes.name!r} must have {layout.rank} entries")
+    window = Window.of(layout, sizes[:-2], strides, padding, dilations, explicit_paddings)
+    spatial = list(range(2, layout.rank))
+    source = transposed(b, window.padded(b, layout.to_onnx(b, x)), (1, 0, *spatial))
+    weights = transposed(b, layout.to_onnx(b, gradient), (1, 0, *spatial))
+    y = b.op("Conv", source, weights, strides=window.dilations, dilations=window.strides)
+    y = b.op("Slice", y, [0] * len(spatial), vector(b, window.kernel), spatial)
+    # The Reshape fails for a grouped convolution, for which this would be wrong.
+    return reshaped(b, transposed(b, y, (*spatial, 0, 1)), sizes)
+
+
 def _spread(b: Rewriter, x: Value, weights: Value, window: Window, target: list[Size], groups: int) -> Value:
     attrs = {**window.unpadded_attrs, "group": groups if groups != 1 else None}
     befores, afters = window.pads(b, target)

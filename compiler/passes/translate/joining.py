@@ -1,9 +1,11 @@
 """Ops that join tensors along an axis, or split them."""
 
+from itertools import accumulate
+
 from compiler.ir.builder import Value
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.translate.operands import int64, known_int, require
-from compiler.passes.translate.sizes import size_of, vector
+from compiler.passes.translate.sizes import scalar, size_of, vector
 from compiler.passes.translate.translator import Results, translates
 
 
@@ -23,6 +25,16 @@ def concat_v1(b: Rewriter, axis: Value, parts: list[Value]) -> Value:
 def parallel_concat(b: Rewriter, rows: list[Value]) -> Value:
     """A Concat along the first axis."""
     return b.op("Concat", *rows, axis=0)
+
+
+@translates("ConcatOffset")
+def concat_offset(b: Rewriter, axis: Value, shapes: list[Value]) -> Results:
+    """Where each part starts in a concatenation: the earlier parts' sizes summed, on that axis alone."""
+    require(shapes, "it has no shapes")
+    rank = scalar(b, size_of(b, shapes[0], 0))
+    on_axis = b.op("Equal", b.op("Range", 0, rank, 1), b.op("Mod", int64(b, axis), rank))
+    totals = accumulate(shapes[:-1], initial=shapes[0] * 0)
+    return [b.op("Where", on_axis, total, 0) for total in totals]
 
 
 @translates("Pack")

@@ -54,6 +54,14 @@ def select(b: Rewriter, condition: Value, yes: Value, no: Value) -> Value:
     return b.op("Where", condition, yes, no)
 
 
+@translates("LowerBound", "UpperBound")
+def search_sorted(b: Rewriter, sorted_rows: Value, values: Value, *, out_type: DType = DType.INT32) -> Value:
+    """Counts the elements of the row that come before each value."""
+    comparison = "Less" if b.root.op_type == "LowerBound" else "LessOrEqual"
+    is_before = b.op(comparison, b.op("Unsqueeze", sorted_rows, [1]), along(b, values, 1))
+    return b.op("ReduceSum", cast(b, is_before, out_type), [2], keepdims=0)
+
+
 @translates("Where")
 def where(b: Rewriter, x: Value) -> Value:
     """NonZero gives a column for each true element, where TensorFlow gives a row."""

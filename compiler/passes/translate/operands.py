@@ -34,6 +34,10 @@ def dtype_of(x: Value) -> DType:
     return x.dtype
 
 
+def require_float(x: Value) -> None:
+    require(dtype_of(x).is_float, f"{x.name!r} is {x.type}, but must hold floats")
+
+
 def rank_of(x: Value) -> int:
     if x.rank is None:
         raise Unsupported(f"the rank of {x.name!r} is not known; give inputs, so that their shapes are")

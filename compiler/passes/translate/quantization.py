@@ -9,6 +9,7 @@ from compiler.passes.rewriter import Rewriter
 from compiler.passes.translate.operands import axis_of, cast, chosen, clamp, dtype_of, known_int, like, rank_of, require
 from compiler.passes.translate.sizes import along
 from compiler.passes.translate.translator import translates
+from compiler.passes.translate.unary import round_half_up
 
 
 @translates("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
@@ -22,7 +23,7 @@ def fake_quant(
     is_empty = b.op("And", b.op("Equal", low, 0), b.op("Equal", high, 0))
     width = b.op("Where", is_empty, 1, high - low)
     step, inverse_step = width / (last - first), (last - first) / width
-    zero_point = _round_half_up(b, clamp(b, first - low / step, first, last))
+    zero_point = round_half_up(b, clamp(b, first - low / step, first, last))
     bottom, top = (first - zero_point) * step, (last - zero_point) * step
     shifted = clamp(b, x, bottom, top) - bottom
     levels = shifted / step if b.root.op_type == "FakeQuantWithMinMaxVars" else shifted * inverse_step
@@ -104,6 +105,24 @@ def quantize_and_dequantize_v3(
     )
 
 
+@translates("QuantizeAndDequantize")
+def quantize_and_dequantize_v1(
+    b: Rewriter,
+    x: Value,
+    *,
+    signed_input: bool = True,
+    num_bits: int = 8,
+    range_given: bool = False,
+    input_min: float = 0.0,
+    input_max: float = 0.0,
+) -> Value:
+    """QuantizeAndDequantizeV2, with the range as attributes."""
+    low, high = b.constant(like(x, input_min)), b.constant(like(x, input_max))
+    return quantize_and_dequantize(
+        b, x, low, high, signed_input=signed_input, num_bits=num_bits, range_given=range_given
+    )
+
+
 @translates("Dequantize")
 def dequantize(
     b: Rewriter,
@@ -127,7 +146,7 @@ def dequantize(
     if mode == "MIN_FIRST":  # the range moves to the nearest whole step
         steps = low / step
         low = b.op(
-            "Where", b.op("Equal", step, 0), low, b.op("Sign", steps) * _round_half_up(b, b.op("Abs", steps)) * step
+            "Where", b.op("Equal", step, 0), low, b.op("Sign", steps) * round_half_up(b, b.op("Abs", steps)) * step
         )
     return cast(b, (levels - limits.min) * step + low, dtype)
 
@@ -135,8 +154,3 @@ def dequantize(
 def _per_channel(b: Rewriter, bound: Value, x: Value, axis: int) -> Value:
     """The axis -1 stands for one range over the whole tensor."""
     return bound if axis == -1 else along(b, bound, rank_of(x) - axis_of(x, axis) - 1)
-
-
-def _round_half_up(b: Rewriter, x: Value) -> Value:
-    whole = b.op("Floor", x)
-    return whole + cast(b, b.op("GreaterOrEqual", x - whole, 0.5), dtype_of(x))

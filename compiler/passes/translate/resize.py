@@ -1,13 +1,17 @@
 """Image resizing, channels last."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.passes.rewriter import Rewriter
-from compiler.passes.translate.operands import cast, clamp, require
-from compiler.passes.translate.sizes import Size, along, arange, entries, numbers, scalar, size_of, vector
+from compiler.passes.translate.operands import cast, chosen, clamp, require
+from compiler.passes.translate.sizes import Size, along, arange, entries, numbers, reshaped, scalar, size_of, vector
 from compiler.passes.translate.translator import translates
+from compiler.passes.translate.unary import round_half_up
 from compiler.passes.translate.windows import NHWC
 
 # TensorFlow looks its cubic weights up in a table with this many steps between two pixels.
@@ -40,9 +44,7 @@ def resize_nearest(
         return _resized(b, x, target, mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
     for axis, length, wanted in zip((1, 2), source, target, strict=True):
         position = _positions(b, length, wanted, align_corners, half_pixel_centers)
-        nearest = b.op("Floor", position)
-        if align_corners:
-            nearest += cast(b, b.op("GreaterOrEqual", position - nearest, 0.5), DType.FLOAT)
+        nearest = round_half_up(b, position) if align_corners else b.op("Floor", position)
         x = b.op("Gather", x, b.op("Min", cast(b, nearest, DType.INT64), scalar(b, length - 1)), axis=axis)
     return x
 
@@ -73,6 +75,68 @@ def resize_bicubic(
     return x
 
 
+@translates("ResizeArea")
+def resize_area(b: Rewriter, x: Value, size: Value, *, align_corners: bool = False) -> Value:
+    """Along each axis, a matrix says how much of each old pixel a new one covers. The last reaches on for ever."""
+    x = NHWC.to_onnx(b, cast(b, x, DType.FLOAT))
+    for axis, wanted in zip((2, 3), _target(b, size), strict=True):
+        length = size_of(b, x, axis)
+        scale, pixels = _scale(b, length, wanted, align_corners), arange(b, length)
+        steps = along(b, cast(b, arange(b, wanted), DType.FLOAT), 1)
+        lefts = cast(b, pixels, DType.FLOAT)
+        rights = b.op("Where", b.op("Equal", pixels, scalar(b, length - 1)), np.inf, lefts + 1)
+        covered = b.op("Relu", b.op("Min", rights, (steps + 1) * scale) - b.op("Max", lefts, steps * scale)) / scale
+        x = covered @ x if axis == 2 else x @ b.op("Transpose", covered, perm=(1, 0))
+    return NHWC.from_onnx(b, x)
+
+
+@translates("CropAndResize")
+def crop_and_resize(
+    b: Rewriter,
+    x: Value,
+    boxes: Value,
+    images: Value,
+    size: Value,
+    *,
+    method: str = "bilinear",
+    extrapolation_value: float = 0.0,
+) -> Value:
+    """Samples a grid in each box. Points outside the image get the extrapolation value."""
+    batch, height, width, depth = (size_of(b, x, axis) for axis in range(4))
+    pixels = reshaped(b, cast(b, x, DType.FLOAT), [batch * height * width, depth])
+    top, left, bottom, right = b.node("Split", [boxes, [1, 1, 1, 1]], {"axis": 1}, outputs=4)
+    rows, columns = _target(b, size)
+    ys, y_inside = _samples(b, top, bottom, height, rows)
+    xs, x_inside = _samples(b, left, right, width, columns)
+    ys, xs = along(b, ys, 1), b.op("Unsqueeze", xs, [1])
+    first_rows = along(b, cast(b, images, DType.INT64) * scalar(b, height), 2)
+
+    def at(y: Value, x: Value) -> Value:
+        row = first_rows + cast(b, y, DType.INT64)
+        return b.op("Gather", pixels, row * scalar(b, width) + cast(b, x, DType.INT64))
+
+    def between(position: Value, sample: Callable[[Value], Value]) -> Value:
+        before = b.op("Floor", position)
+        first = sample(before)
+        return first + (sample(b.op("Ceil", position)) - first) * along(b, position - before, 1)
+
+    if chosen("method", method, {"bilinear": True, "nearest": False}):
+        crops = between(ys, lambda y: between(xs, partial(at, y)))
+    else:
+        crops = at(round_half_up(b, ys), round_half_up(b, xs))
+    inside = b.op("And", along(b, y_inside, 1), b.op("Unsqueeze", x_inside, [1]))
+    return b.op("Where", along(b, inside, 1), crops, extrapolation_value)
+
+
+def _samples(b: Rewriter, start: Value, end: Value, length: Size, wanted: Size) -> tuple[Value, Value]:
+    """For each box, the positions along one axis, and whether they are in the image. Those that are not become 0."""
+    last, gaps = (cast(b, scalar(b, size - 1), DType.FLOAT) for size in (length, wanted))
+    spread = start * last + cast(b, arange(b, wanted), DType.FLOAT) * ((end - start) * last / gaps)
+    positions = b.op("Where", b.op("Equal", gaps, 0), (start + end) * 0.5 * last, spread)
+    inside = b.op("And", b.op("GreaterOrEqual", positions, 0), b.op("LessOrEqual", positions, last))
+    return b.op("Where", inside, positions, 0), inside
+
+
 def _cubic_weights(b: Rewriter, distance: Value, a: float) -> Value:
     """Keys's kernel."""
     near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
@@ -82,10 +146,15 @@ def _cubic_weights(b: Rewriter, distance: Value, a: float) -> Value:
 
 def _positions(b: Rewriter, length: Size, wanted: Size, align_corners: bool, half_pixel_centers: bool) -> Value:
     """Where each new pixel lies among the old ones."""
-    old, new = (cast(b, scalar(b, size), DType.FLOAT) for size in (length, wanted))
-    scale = (old - 1) / b.op("Max", new - 1, 1) if align_corners else old / new
     steps = cast(b, arange(b, wanted), DType.FLOAT)
-    return (steps + 0.5 if half_pixel_centers else steps) * scale
+    return (steps + 0.5 if half_pixel_centers else steps) * _scale(b, length, wanted, align_corners)
+
+
+def _scale(b: Rewriter, length: Size, wanted: Size, align_corners: bool) -> Value:
+    old, new = (cast(b, scalar(b, size), DType.FLOAT) for size in (length, wanted))
+    if not align_corners:
+        return old / new
+    return b.op("Where", b.op("Greater", new, 1), old - 1, old) / b.op("Max", new - 1, 1)
 
 
 def _target(b: Rewriter, size: Value) -> list[Size]:

@@ -6,7 +6,7 @@ from compiler.errors import Unsupported
 from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.passes.rewriter import Rewriter
-from compiler.passes.translate.operands import cast, dtype_of, like, require
+from compiler.passes.translate.operands import cast, dtype_of, like, require, require_float
 from compiler.passes.translate.translator import translates
 
 SAME_IN_ONNX = (
@@ -48,6 +48,7 @@ def square(b: Rewriter, x: Value) -> Value:
 @translates("Log1p", precise=True)
 def log1p(b: Rewriter, x: Value) -> Value:
     """log(1 + x), times x / ((1 + x) - 1), which undoes the rounding of the sum where x is tiny."""
+    require_float(x)
     total = x + 1
     is_exact = b.op("Or", b.op("Equal", total, 1), b.op("Equal", total, np.inf))
     return b.op("Where", is_exact, x, b.op("Log", total) * (x / (total - 1)))
@@ -118,6 +119,12 @@ def as_string(
     if x.dtype is DType.BOOL:
         return b.op("Where", x, np.array("true", object), np.array("false", object))
     return cast(b, x, DType.STRING)
+
+
+def round_half_up(b: Rewriter, x: Value) -> Value:
+    """Unlike floor(x + 0.5), this is right for the float just below a half."""
+    whole = b.op("Floor", x)
+    return whole + cast(b, b.op("GreaterOrEqual", x - whole, 0.5), dtype_of(x))
 
 
 def truncated(b: Rewriter, x: Value) -> Value:

@@ -73,6 +73,7 @@ LOGIC = [
     case("SelectV2", bools(3), bools(3, seed=1), bools(3, seed=2)),
     case("Where", bools(2, 3, 4)),
     case("Where", SPECIAL),
+    *(case(op, i32([[1, 3, 3], [0, 4, 9]]), i32([[3, 0], [9, 5]])) for op in ("LowerBound", "UpperBound")),
     case("Where", np.zeros((2, 2), bool)),
 ]
 

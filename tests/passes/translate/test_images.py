@@ -1,4 +1,7 @@
-from tests.support.tensorflow_cases import BFLOAT16, assert_translates, case, each, fixed, floats, ints
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.tensorflow_cases import BFLOAT16, assert_translates, case, each, f32, fixed, floats, i32, ints
 
 # No two axes have one size, so a wrong layout cannot pass.
 IMAGE, PLANES = floats(2, 7, 10, 4), floats(2, 4, 7, 10)
@@ -43,6 +46,26 @@ def backprop(op, filters, gradient, sizes=(2, 7, 10, 4), **attrs):
 
 
 TRANSPOSED = [
+    case("Conv2DBackpropFilter", IMAGE, [3, 2, 4, 6], floats(2, 4, 4, 6), strides=UNEVEN, padding="SAME"),
+    case("Conv2DBackpropFilter", IMAGE, [3, 2, 4, 6], floats(2, 3, 3, 6), strides=UNEVEN, padding="VALID"),
+    case(
+        "Conv2DBackpropFilter",
+        IMAGE,
+        [3, 2, 4, 6],
+        floats(2, 3, 7, 6),
+        strides=ONES,
+        padding="VALID",
+        dilations=UNEVEN,
+        xla=True,
+    ),
+    case(
+        "Conv3DBackpropFilterV2",
+        VOLUME,
+        [2, 3, 2, 3, 4],
+        floats(2, 3, 6, 3, 4),
+        strides=[1, 2, 1, 3, 1],
+        padding="SAME",
+    ),
     backprop("Conv2DBackpropInput", FILTER, (2, 7, 10, 6), strides=ONES, padding="SAME"),
     backprop("Conv2DBackpropInput", FILTER, (2, 4, 4, 6), strides=UNEVEN, padding="SAME"),
     backprop("Conv2DBackpropInput", FILTER, (2, 4, 4, 6), (2, 8, 12, 4), strides=UNEVEN, padding="SAME"),
@@ -144,7 +167,14 @@ NORMS = [
 ]
 
 CORNERS = ({}, {"align_corners": True}, {"half_pixel_centers": True})
+BOXES = f32([[0.1, 0.2, 0.8, 0.6], [0.9, 0.7, 0.3, 0.05], [-0.2, 0.5, 0.6, 1.3]])
 RESIZES = [
+    *(case("ResizeArea", IMAGE, size, **corners) for size in ([3, 23], [1, 5]) for corners in CORNERS[:2]),
+    *(
+        case("CropAndResize", IMAGE, BOXES, i32([1, 0, 1]), size, method=method, extrapolation_value=9.0)
+        for size in ([4, 5], [1, 6])
+        for method in ("bilinear", "nearest")
+    ),
     *(
         case(op, IMAGE, size, **corners)
         for op in ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic")
@@ -177,3 +207,18 @@ SPACE = [
 @each([*CONVOLUTIONS, *TRANSPOSED, *POOLS, *NORMS, *RESIZES, *SPACE])
 def test_gives_tensorflows_answer(case):
     assert_translates(case)
+
+
+def pairs(least, most):
+    return st.lists(st.integers(least, most), min_size=2, max_size=2)
+
+
+@given(pairs(4, 9), pairs(1, 4), pairs(1, 4), st.sampled_from(PADDINGS))
+def test_any_window(size, kernel, strides, padding):
+    x, filters = floats(1, *size, 2), fixed(floats(*kernel, 2, 3))
+    window = {"strides": [1, *strides, 1], "padding": padding}
+    forward = case("Conv2D", x, filters, **window)
+    assert_translates(forward)
+    assert_translates(case("Conv2DBackpropInput", list(x.shape), filters, forward.expected[0], **window))
+    for op in ("MaxPool", "AvgPool"):
+        assert_translates(case(op, x, ksize=[1, *kernel, 1], **window))

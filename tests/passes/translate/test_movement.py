@@ -50,6 +50,7 @@ JOINING = [
     case("Concat", fixed(1), (X, floats(2, 1, 4))),
     case("ParallelConcat", (floats(1, 3), floats(1, 3, seed=1)), shape=[2, 3], static_only=True),
     *(case("Pack", (X, -X), axis=axis) for axis in (0, 2, -1)),
+    case("ConcatOffset", -1, ([2, 3], [2, 4], [2, 1])),
     case("Pack", (1, 2, 3)),
     *(case("Unpack", X, num=X.shape[axis], axis=axis) for axis in (0, -2)),
     case("Split", fixed(-1), X, num_split=2),

@@ -25,6 +25,7 @@ QUANTIZATION = [
     case("QuantizeAndDequantizeV2", RAMP, -7.0, 1.0, range_given=True),
     case("QuantizeAndDequantizeV2", RAMP, 0.0, 5.0, range_given=True, signed_input=False),
     case("QuantizeAndDequantizeV2", floats(4, 2, 3), f32([0, 0]), f32([0, 0]), axis=1),
+    case("QuantizeAndDequantize", RAMP, range_given=True, input_min=-3.0, input_max=5.0, producer=21),
     case("QuantizeAndDequantizeV3", RAMP, f32([-1, -4]), f32([2, 3]), fixed(5), axis=1),
     *(
         case("Dequantize", quantized(dtype), -1.3, 2.9, mode=mode)

@@ -94,6 +94,11 @@ MATRICES = [
     case("MatrixDiag", floats(2, 3)),
     *(case(op, floats(2, 3), fixed(0), fixed(-1), fixed(-1), 7.0) for op in ("MatrixDiagV2", "MatrixDiagV3")),
     case("MatrixDiagPart", X),
+    case("MatrixSetDiag", X, floats(2, 3)),
+    *(case(op, floats(4, 2), floats(2), fixed(0)) for op in ("MatrixSetDiagV2", "MatrixSetDiagV3")),
+    case("Diag", floats(2, 3)),
+    case("DiagPart", floats(2, 3, 2, 3)),
+    case("Cross", floats(2, 3), floats(2, 3, seed=1)),
     *(case(op, floats(2, 4, 2), fixed(0), 0.0) for op in ("MatrixDiagPartV2", "MatrixDiagPartV3")),
 ]
 

@@ -78,6 +78,14 @@ def test_the_sample_gives_tensorflows_answer():
         assert_runs_like_tensorflow(graph_def, {"image": images}, fetch)
 
 
+def test_nested_calls_run():
+    layer = tf.function(lambda x: tf.tanh(x @ floats(3, 3)), autograph=False)
+    model = tf.function(lambda x: layer(layer(x)), autograph=False)
+    graph_def = graph_def_of(lambda: tf.identity(model(v1.placeholder("float32", [None, 3], "x")), name="y"))
+    assert any(node.op.endswith("PartitionedCall") for node in graph_def.node)
+    assert_runs_like_tensorflow(graph_def, {"x": X})
+
+
 def test_shape_arithmetic_is_followed_through_a_dynamic_batch():
     def build():
         x = v1.placeholder("float32", [None, 4, 6], "x")
