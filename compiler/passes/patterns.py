@@ -82,14 +82,15 @@ class Constant(Variable):
 
 
 class Op(Pattern):
-    """A node whose first inputs fit `inputs`."""
+    """A node whose inputs fit `inputs`. Only a reduction may have more: its axes, which the rule must check."""
 
     def __init__(self, op: str, *inputs: Pattern) -> None:
         self._op = op
         self._inputs = inputs
 
     def matches(self, b: Rewriter, value: Value, so_far: Match) -> Iterator[Match]:
-        if (node := b.producer(value, self._op)) is not None:
+        node = b.producer(value, self._op)
+        if node is not None and (len(node.inputs) == len(self._inputs) or self._op.startswith("Reduce")):
             yield from _all_match(b, self._inputs, b.inputs(node), so_far.through(node))
 
 

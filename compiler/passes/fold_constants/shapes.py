@@ -1,5 +1,7 @@
 """Folds the arithmetic that models do on shapes, as far as inference could follow it."""
 
+import numpy as np
+
 from compiler.inference.contents import is_whole
 from compiler.ir.dtypes import DType
 from compiler.ir.node import ABSENT, Node
@@ -47,4 +49,4 @@ def fold_reshape_target(b: Rewriter, reshape: Node) -> Outcome:
             return None
         written[written.index(None)] = -1
     b.because(f"{reshape.name!r} computes the shape [{', '.join(map(str, sizes))}], which can be written {written}.")
-    return b.op("Reshape", x, b.constant(written, DType.INT64, name=f"{reshape.name}_shape"))
+    return b.op("Reshape", x, b.constant(np.array(written), DType.INT64, name=f"{reshape.name}_shape"))

@@ -10,7 +10,7 @@ from compiler.ir.dtypes import DType
 from compiler.ir.node import Node
 from compiler.ir.tensor import Array
 from compiler.ir.types import TensorType
-from compiler.passes.operands import broadcasts_into, is_shared, weight_of
+from compiler.passes.operands import broadcasts_into, integers, is_shared, normalized_axes, weight_of
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.rule import Declined, Outcome, rule
 
@@ -66,17 +66,24 @@ class _Convolution:
     b: Rewriter
     node: Node
     kernel_shape: tuple[int, ...]
+    # TensorFlow writes a 1-D convolution as a 2-D one, and squeezes the spare axis away before it adds the bias.
+    squeeze: Node | None
+    rank: int
 
     @staticmethod
     def behind(b: Rewriter, result: Value) -> "_Convolution | None":
-        if (node := b.producer(result, "Conv", "ConvTranspose")) is None:
+        squeeze = b.producer(result, "Squeeze")
+        if (node := b.producer(b.inputs(squeeze)[0] if squeeze else result, "Conv", "ConvTranspose")) is None:
             return None
         kernel, groups = b.inputs(node)[1], b.attrs(node)["group"]
         shape = TensorType(shape=kernel.shape).static_shape
         if shape is None:
             raise Unsupported(f"the shape of the kernel {kernel.name!r} is not known")
+        dropped = normalized_axes(integers(b, b.optional(squeeze, 1)) or None, len(shape)) if squeeze else []
         is_valid = len(shape) > 2 and 0 not in shape and groups > 0 and shape[0] % groups == 0
-        return _Convolution(b, node, shape) if is_valid else None
+        if not is_valid or dropped is None or min(dropped, default=2) < 2:
+            return None
+        return _Convolution(b, node, shape, squeeze, len(shape) - len(dropped))
 
     @property
     def channels(self) -> int:
@@ -86,7 +93,7 @@ class _Convolution:
 
     def per_channel(self, constant: Value) -> Array:
         """The constant's value for each channel. Broadcasting aligns from the right, so a vector is per column."""
-        channel_shape = (1, self.channels, *[1] * (len(self.kernel_shape) - 2))
+        channel_shape = (1, self.channels, *[1] * (self.rank - 2))
         if not broadcasts_into(constant.shape, channel_shape):
             raise Unsupported(f"{constant.name!r} is {constant.type}, so it does not lie along the channels (axis 1)")
         return _data(self.b, constant).ravel()
@@ -95,7 +102,7 @@ class _Convolution:
         """The convolution that gives `result * factor + shift`. Each has one value, or one for each channel."""
         b, node = self.b, self.node
         x, kernel, bias = b.inputs(node)[0], b.inputs(node)[1], b.optional(node, 2)
-        if is_shared(b.value(node.outputs[0])):
+        if any(is_shared(b.value(step.outputs[0])) for step in (node, self.squeeze) if step):
             raise Unsupported(f"the result of {node.name!r} is also needed as it is")
         if bias is not None and bias.shape != (self.channels,):
             raise Unsupported(f"the bias {bias.name!r} is not known to have one value for each channel")
@@ -106,10 +113,11 @@ class _Convolution:
             if bias is not None or shift is not None:
                 offsets = np.zeros(self.channels) if bias is None else _data(b, bias)
                 offsets = offsets * (1 if factor is None else factor) + (0 if shift is None else shift)
-                bias = self._weight(offsets, f"{bias.name}_fused" if bias else f"{node.name}_bias")
+                bias = self._weight(offsets, _fused_name(bias) if bias else f"{node.name}_bias")
             if factor is not None:
-                kernel = self._weight(self._scaled(_data(b, kernel), factor), f"{kernel.name}_fused")
-        return b.op(node.op, x, kernel, bias, **node.attrs)
+                kernel = self._weight(self._scaled(_data(b, kernel), factor), _fused_name(kernel))
+        result = b.op(node.op, x, kernel, bias, **node.attrs)
+        return b.op("Squeeze", result, b.inputs(self.squeeze)[1]) if self.squeeze else result
 
     def _scaled(self, kernel: Array, factor: Array) -> Array:
         factor = np.broadcast_to(factor, self.channels)
@@ -133,6 +141,10 @@ def _conv_and_constant(b: Rewriter, node: Node) -> tuple[_Convolution, Value] | 
         if weight_of(b, constant) is not None and (conv := _Convolution.behind(b, result)) is not None:
             return conv, constant
     return None
+
+
+def _fused_name(weight: Value) -> str:
+    return f"{weight.name.partition('_fused')[0]}_fused"
 
 
 def _data(b: Rewriter, value: Value) -> Array:

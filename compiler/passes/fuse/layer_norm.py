@@ -1,8 +1,6 @@
 """Layer normalization, which exporters spell out for opsets before 17, and TensorFlow always does."""
 
 import math
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
@@ -12,14 +10,29 @@ from compiler.ir.node import Node
 from compiler.ir.types import TensorType
 from compiler.passes.fuse.scalars import exactly, wrong_scalar
 from compiler.passes.operands import broadcasts_into, integers, is_shared, new_weight, normalized_axes, weight_of
-from compiler.passes.patterns import Constant, Match, Op, Variable
+from compiler.passes.patterns import Constant, Match, Op, Pattern, Variable
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.rule import Declined, Outcome, rule
 
 _X, _SCALE, _BIAS = Variable("x"), Constant("scale"), Constant("bias")
 _MEAN = Op("ReduceMean", _X)
+
+
+def _squared(x: Pattern) -> Pattern:
+    return Op("Pow", x, Constant("2")) | Op("Mul", x, x)
+
+
+def _multiplied_out(factor: Pattern) -> Pattern:
+    """As TensorFlow's batch_normalization writes it: x * factor + (bias - mean * factor)."""
+    negated = Op("Mul", -_MEAN, factor)
+    return Op("Mul", _X, factor) + ((_BIAS - Op("Mul", _MEAN, factor)) | (negated + _BIAS) | negated)
+
+
 _CENTERED = _X - _MEAN
-_GUARDED = Op("ReduceMean", Op("Pow", _CENTERED, Constant("2")) | Op("Mul", _CENTERED, _CENTERED)) + Constant("epsilon")
+_VARIANCE = Op("ReduceMean", _squared(_CENTERED))
+# TensorFlow's moments takes away the square of what rounding has left of the mean, which is 0 in exact arithmetic.
+_CORRECTED = Op("Max", _VARIANCE - _squared(Op("ReduceMean", _CENTERED)), Constant("0"))
+_GUARDED = (_VARIANCE | _CORRECTED) + Constant("epsilon")
 _DEVIATION = Op("Sqrt", _GUARDED)
 _INVERSE = Op("Reciprocal", _DEVIATION) | (Constant("1") / _DEVIATION) | Op("Pow", _GUARDED, Constant("-0.5"))
 _UNBIASED = (
@@ -29,14 +42,8 @@ _UNBIASED = (
     | (_CENTERED / _DEVIATION)
     | (_CENTERED * _INVERSE)
 )
-# TensorFlow's batch_normalization multiplies out the bracket: x * factor + (bias - mean * factor).
-_MULTIPLIED_OUT = [
-    Op("Mul", _X, factor)
-    + ((_BIAS - Op("Mul", _MEAN, factor)) | (Op("Mul", -_MEAN, factor) + _BIAS) | Op("Mul", -_MEAN, factor))
-    for factor in (_INVERSE * _SCALE, _INVERSE)
-]
-_FORMS = reduce(or_, [_UNBIASED + _BIAS, _UNBIASED, *_MULTIPLIED_OUT])
-_NUMBERS = {"2": exactly(2), "1": exactly(1), "-0.5": exactly(-0.5), "epsilon": None}
+_FORMS = (_UNBIASED + _BIAS) | _UNBIASED | _multiplied_out(_INVERSE * _SCALE) | _multiplied_out(_INVERSE)
+_NUMBERS = {"2": exactly(2), "1": exactly(1), "0": exactly(0), "-0.5": exactly(-0.5), "epsilon": None}
 
 
 @rule("Add", "Mul", "Div")
@@ -66,7 +73,7 @@ def fuse_layer_norm(b: Rewriter, root: Node) -> Outcome:
             return Declined(f"{weight.name!r} is {weight.type}, so it does not lie along the normalized axes")
     if shared := match.needed_elsewhere(b):
         return Declined(f"{shared.name!r} is also needed outside the layer norm")
-    epsilon = np.ravel(b.array(match.values["epsilon"])).item()
+    epsilon = np.asarray(b.array(match.values["epsilon"])).item()
     b.budget.spend(2 * DType.FLOAT.numpy.itemsize * math.prod(sizes))
     count = len({node.id for node in match.nodes})
     b.because(
