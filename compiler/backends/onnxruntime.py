@@ -10,6 +10,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, defs
 
 from compiler.backends.base import Compiled, OpSequence, RunValue
+from compiler.backends.onnxruntime_gaps import known_gap
 from compiler.errors import BadInput, PasslensError, Unsupported, listing
 from compiler.export.onnx_model import model_around, value_info
 from compiler.export.onnx_parts import node_proto, tensor_proto
@@ -47,6 +48,8 @@ class OnnxRuntimeBackend:
     def refusal(self, graph: Graph, node: Node) -> str | None:
         if (node.domain, node.op_type) not in _known_ops():
             return "it does not know this op"
+        if gap := known_gap(graph, node):
+            return gap
         opset = graph.opset_of(node) or 1
         if not node.domain and opset > defs.onnx_opset_version():
             return f"opset {opset} is newer than any that we know"

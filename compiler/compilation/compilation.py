@@ -21,7 +21,9 @@ from compiler.compilation.stages import Stages
 from compiler.errors import BadInput, Cancelled, PasslensError, Unsupported, listing
 from compiler.export.onnx_model import save_onnx, to_onnx
 from compiler.ir.diff import Diff
-from compiler.ir.entry import EntryPoint, Source
+from compiler.ir.editor import Editor
+from compiler.ir.entry import EntryPoint, Format, Source
+from compiler.ir.graph import NAMES, TYPES, Graph
 from compiler.ir.node import Node
 from compiler.ir.ops import summarize_ops
 from compiler.ir.types import OptionalType, TensorType, Type
@@ -88,7 +90,10 @@ class Compilation:
         return history_of(node, self.progress.done[: last.index + 1], rewrites)
 
     def to_onnx(self, stage: int | str = -1) -> ModelProto:
-        return to_onnx(self.stage(stage).graph, self.source.graph.types)
+        graph = self.stage(stage).graph
+        if self.source.format is Format.ONNX and self.entry is self.source.entry:
+            graph = _with_inputs_of(self.source.graph, graph)
+        return to_onnx(graph, self.source.graph.types)
 
     def export(self, path: str | PathLike[str], stage: int | str = -1) -> None:
         """Write a stage as an ONNX file."""
@@ -213,6 +218,16 @@ class Compilation:
         executable = executor.Executable(plan, backends)
         self._executable = (key, executable)
         return executable
+
+
+def _with_inputs_of(file: Graph, graph: Graph) -> Graph:
+    """With the inputs that nothing reads put back, so that an export takes the same feeds as the file."""
+    editor = Editor(graph)
+    for value in set(file.main.inputs) - set(graph.main.inputs):
+        editor.put(NAMES, value, file.names[value])
+        editor.put(TYPES, value, file.types.get(value))
+    editor.set_body(replace(graph.main, inputs=file.main.inputs))
+    return editor
 
 
 def _fallbacks(plan: Plan) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The output types of ONNX Runtime's own ops, for which ONNX has no schema."""
+"""The output types of ONNX Runtime's own ops, and of those ops of ai.onnx.ml that ONNX infers no shape for."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +19,7 @@ _MOST_INPUTS = 9
 
 def contrib_types(graph: Graph, node: Node, inputs: Types) -> Types:
     """Of as many of the first outputs as we can tell."""
-    rule = _RULES.get(node.op.removeprefix("com.microsoft::")) if node.domain else _DEFAULT_DOMAIN.get(node.op)
+    rule = _RULES.get(node.domain, {}).get(node.op_type)
     return [] if rule is None else rule(graph, node, inputs + [UNKNOWN] * _MOST_INPUTS)
 
 
@@ -117,6 +117,18 @@ def _same_rank(graph: Graph, node: Node, x: Types) -> Types:
     return [TensorType(x[0].dtype, None if x[0].rank is None else (None,) * x[0].rank)]
 
 
+def _same_shape(graph: Graph, node: Node, x: Types) -> Types:
+    return [TensorType(None, x[0].shape)]
+
+
+def _regressor(graph: Graph, node: Node, x: Types) -> Types:
+    return [TensorType(None, (_sizes(x[0], 2)[0], None))] if x[0].rank == 2 else []
+
+
+def _classifier(graph: Graph, node: Node, x: Types) -> Types:
+    return [TensorType(None, _sizes(x[0], 2)[:1]), *_regressor(graph, node, x)] if x[0].rank == 2 else []
+
+
 Rule: TypeAlias = Callable[[Graph, Node, Types], Types]
 
 
@@ -124,9 +136,7 @@ def _shaped_like(op: str, dtype_of: int) -> Rule:
     return lambda graph, node, x: [TensorType(x[dtype_of].dtype, _like(op, graph, node, x[0], x[1]))]
 
 
-# ONNX Runtime took these into ONNX's domain before ONNX had them.
-_DEFAULT_DOMAIN: dict[str, Rule] = {"LayerNormalization": _same, "SimplifiedLayerNormalization": _same}
-_RULES: dict[str, Rule] = {
+_MICROSOFT: dict[str, Rule] = {
     **dict.fromkeys(("Gelu", "BiasGelu", "FastGelu", "QuickGelu", "BiasSoftmax", "RotaryEmbedding"), _same),
     **dict.fromkeys(("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax"), _same),
     **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), _skip_layer_norm),
@@ -145,4 +155,14 @@ _RULES: dict[str, Rule] = {
     "QLinearGlobalAveragePool": _quantized_global_pool,
     "QuantizeLinear": lambda graph, node, x: [TensorType(x[2].dtype, x[0].shape)],
     "DequantizeLinear": lambda graph, node, x: [TensorType(x[1].dtype, x[0].shape)],
+}
+_RULES: dict[str, dict[str, Rule]] = {
+    "com.microsoft": _MICROSOFT,
+    # ONNX Runtime put these in ONNX's domain, where older opsets lack them.
+    "": dict.fromkeys(("LayerNormalization", "SimplifiedLayerNormalization"), _same),
+    "ai.onnx.ml": {
+        **dict.fromkeys(("Scaler", "Normalizer", "Imputer"), _same_shape),
+        **dict.fromkeys(("LinearRegressor", "SVMRegressor", "TreeEnsembleRegressor"), _regressor),
+        **dict.fromkeys(("SVMClassifier", "TreeEnsembleClassifier"), _classifier),
+    },
 }

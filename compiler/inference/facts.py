@@ -75,7 +75,8 @@ class Facts:
             results = infer_contents(self.graph, node, tensors, contents, outputs)
         for slot, value in enumerate(node.outputs):
             if value != ABSENT:
-                self.types[value] = refine(inferred[slot], self._declared(node, value))
+                declared = UNKNOWN if node.id in self.conflicts else self._declared(node, value)
+                self.types[value] = refine(inferred[slot], declared)
                 self.contents[value] = results[slot] if results else None
 
     def _declared(self, node: Node | None, value: ValueId) -> Type:
@@ -95,6 +96,9 @@ class Facts:
             return list(contrib_types(self.graph, node, list(map(as_tensor, types))))
         operands = [Operand(as_tensor(type_), x) for type_, x in zip(types, contents, strict=True)]
         inferred = schema_types(self.graph, node, schema, types, contents)
+        if node.domain:
+            more = contrib_types(self.graph, node, [operand.type for operand in operands])
+            return [*map(refine, inferred, more), *inferred[len(more) :]]
         first = inferred[0] if inferred else None
         if isinstance(first, TensorType) and first.dtype and first.static_shape is None:
             inferred[0] = refine(first, TensorType(None, better_shape(node, operands)))

@@ -11,6 +11,7 @@ from compiler.ir.types import Dim, Shape, TensorType
 from compiler.limits import MAX_RANK
 
 _TO_THE_END = 2**31 - 1
+_COORDINATES = "coordinate_transformation_mode"
 BROADCASTING_OPS = frozenset(
     {"Add", "Sub", "Mul", "Div", "Pow", "Mod", "Min", "Max", "Sum", "Mean", "Where", "And", "Or", "Xor"}
     | {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
@@ -32,7 +33,7 @@ class Operand(NamedTuple):
 
 def better_shape(node: Node, operands: Sequence[Operand]) -> Shape | None:
     """Of the first output."""
-    if node.domain or not operands:
+    if not operands:
         return None
     if node.op_type in BROADCASTING_OPS and "broadcast" not in node.attrs:
         shapes = [operand.type.shape for operand in operands if operand.type.shape is not None]
@@ -115,6 +116,32 @@ def _unknown_sizes(change: Callable[[int, int], int]) -> Callable[[Node, Sequenc
     return rule
 
 
+def _resize(node: Node, operands: Sequence[Operand]) -> Shape | None:
+    source, attrs = operands[0].type.shape, node.attrs
+    if "axes" in attrs or attrs.get("keep_aspect_ratio_policy", "stretch") != "stretch" or len(operands) < 3:
+        return _same_rank(node, operands)
+    if operands[3:] and (sizes := operands[3].sizes):
+        return _as_sizes(sizes)
+    scales = operands[2].sizes
+    if source and scales and len(scales) == len(source) and attrs.get(_COORDINATES) != "tf_crop_and_resize":
+        return tuple(size if scale == 1 else None for size, scale in zip(source, scales, strict=True))
+    return _same_rank(node, operands)
+
+
+def _convolution(node: Node, operands: Sequence[Operand]) -> Shape | None:
+    source, kernel = operands[0].type.shape, operands[1].type.shape
+    if not kernel or len(kernel) < 3:
+        return _same_rank(node, operands)
+    filters = kernel[0] if node.op_type == "Conv" else dims.product((kernel[1], node.attrs.get("group", 1)))
+    sizes = node.attrs.get("output_shape", ())
+    spatial = sizes if len(sizes) == len(kernel) - 2 else [None] * (len(kernel) - 2)
+    return _as_sizes([source[0] if source else None, filters, *spatial])
+
+
+def _pool(node: Node, _: Sequence[Operand]) -> Shape | None:
+    return (None,) * (2 + len(node.attrs["kernel_shape"])) if "kernel_shape" in node.attrs else None
+
+
 def _same_rank(_: Node, operands: Sequence[Operand]) -> Shape | None:
     rank = operands[0].type.rank
     return None if rank is None else (None,) * rank
@@ -130,7 +157,14 @@ _RULES: dict[str, Callable[[Node, Sequence[Operand]], Shape | None]] = {
     "ConstantOfShape": lambda _, operands: _as_sizes(operands[0].sizes),
     "Squeeze": _unknown_sizes(lambda rank, count: rank - count),
     "Unsqueeze": _unknown_sizes(lambda rank, count: rank + count),
+    "Concat": _same_rank,
     "Pad": _same_rank,
-    "Resize": _same_rank,
+    "Resize": _resize,
+    "Transpose": lambda node, _: (None,) * len(node.attrs["perm"]) if "perm" in node.attrs else None,
+    "Conv": _convolution,
+    "ConvTranspose": _convolution,
+    "AveragePool": _pool,
+    "LpPool": _pool,
+    "MaxPool": _pool,
     "Upsample": _same_rank,
 }

@@ -41,7 +41,7 @@ def _read_dim(tokens: Tokens) -> Dim:
         return None
     if tokens.peek().startswith("-"):
         raise tokens.expected("a size, a name or ?")
-    return tokens.convert(int, "a size") if tokens.peek()[:1].isdigit() else tokens.name()
+    return tokens.convert(int, "a size") if tokens.peek()[:1].isdecimal() else tokens.name()
 
 
 def read_tensor(tokens: Tokens) -> Tensor:

@@ -50,7 +50,7 @@ class _Parser:
     def read_line(self, tokens: Tokens) -> None:
         if not self._open:
             self._top_level(tokens)
-        elif tokens.accept("return"):
+        elif tokens.peek(1) != "(" and tokens.accept("return"):
             self._return(tokens)
         elif tokens.peek(1) != "(" and tokens.accept("body"):
             self._nested(tokens)
@@ -60,7 +60,7 @@ class _Parser:
     def finish(self) -> Graph:
         if self._open:
             raise BadInput(f"The text ends before {self._open[-1][0].name!r} returns.")
-        for name, body in {"graph": MAIN, **self._functions}.items():
+        for name, body in [("graph", MAIN), *self._functions.items()]:
             if body not in self._defined:
                 raise BadInput(f"The text does not define {name!r}.")
         for domain, version in self._opsets.items():
@@ -102,6 +102,8 @@ class _Parser:
             raise tokens.error(f"{body.name!r} is defined twice")
         self._defined.add(body.id)
         inputs = tokens.bracketed("(", lambda: self._typed_value(tokens), ")")
+        if ABSENT in inputs:
+            raise tokens.error("a graph's input cannot be left out")
         self._open.append((replace(body, inputs=tuple(inputs), attrs=read_attrs(tokens)), None))
         tokens.expect(":")
 

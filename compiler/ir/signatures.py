@@ -21,6 +21,17 @@ _HOLDS: dict[str, Any] = {
     "SPARSE_TENSOR": Tensor,
     "TYPE_PROTO": Type,
 }
+# For any other value, runtimes disagree on whether these are on.
+_FLAGS = {
+    "allowzero",
+    "ceil_mode",
+    "keepdims",
+    "largest",
+    "noop_with_empty_axes",
+    "onesided",
+    "sorted",
+    "training_mode",
+}
 
 
 class _Formals(NamedTuple):
@@ -79,15 +90,21 @@ def _absence_problems(node: Node, formals: _Formals) -> Iterator[str]:
 def _attribute_problems(node: Node, formals: _Formals) -> Iterator[str]:
     for name, value in node.attrs.items():
         kind = formals.attr_kinds.get(name)
-        if kind is None or isinstance(value, AttrRef):
+        if isinstance(value, AttrRef):
             continue
-        holds = _HOLDS.get(kind.removesuffix("S"), ())
-        items = value if isinstance(value, tuple) else (value,)
-        if isinstance(value, tuple) != kind.endswith("S") or not all(isinstance(item, holds) for item in items):
+        if kind is not None and not _is_of_kind(value, kind):
             yield f"has an attribute {name!r} that is not of the type {kind}"
+        elif name in _FLAGS and value not in (0, 1):
+            yield f"has {name}={value}, which must be 0 or 1"
     for name in node.bodies:
         if formals.attr_kinds.get(name) != "GRAPH":
             yield f"takes no graph named {name!r}"
+
+
+def _is_of_kind(value: Any, kind: str) -> bool:
+    if kind.endswith("S"):
+        return isinstance(value, tuple) and all(_is_of_kind(item, kind[:-1]) for item in value)
+    return isinstance(value, _HOLDS.get(kind, ()))
 
 
 def _body_problems(graph: Graph, node: Node) -> Iterator[str]:

@@ -1,0 +1,35 @@
+"""Nodes that ONNX Runtime loads, but then computes wrongly, rejects, or ends the process on."""
+
+from compiler.ir.graph import Graph
+from compiler.ir.node import ABSENT, Node
+from compiler.ir.types import TensorType, as_tensor
+
+
+def known_gap(graph: Graph, node: Node) -> str | None:
+    """Why the node is better run elsewhere. Each of these is as of ONNX Runtime 1.32."""
+
+    def operand(position: int) -> TensorType:
+        return as_tensor(graph.type_of(node.input(position)))
+
+    attrs = node.attrs
+    match "" if node.domain else node.op_type:
+        case "AveragePool" | "MaxPool" | "LpPool":
+            if attrs.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER") and max(attrs.get("dilations", ()), default=1) > 1:
+                return "it ignores dilations when it works out SAME padding"
+        case "ConvInteger" if (operand(3).size or 1) > 1:
+            return "it takes only one zero point for all of the weights"
+        case "GatherND" if attrs.get("batch_dims", 0) < 0:
+            return "it crashes on a negative batch_dims"
+        case "Split" if attrs.get("num_outputs", len(node.outputs)) != len(node.outputs):
+            return "it crashes if num_outputs is not the number of outputs"
+        case "SequenceInsert" | "SequenceAt" | "SequenceErase" if (
+            operand(1 + (node.op_type == "SequenceInsert")).size == 0
+        ):
+            return "it crashes on an empty position"
+        case "STFT" if node.input(2) != ABSENT and (operand(2).rank == 0 or operand(2).size == 0):
+            return "it crashes on a window without a length"
+        case "STFT" if (length := graph.constant(node.input(3))) and length.size == 1 and not length.array.any():
+            return "it crashes on frames of no length"
+        case "GRU" if operand(0).size == 0:
+            return "it crashes on an empty input"
+    return None
