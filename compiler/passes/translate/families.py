@@ -38,7 +38,7 @@ _REASONS = {
         "TensorFlow's control flow is not supported"
     ),
     r"Tensor(Array|List)\w*": "tensor arrays and lists are not supported",
-    r"\w*Variable\w*|Var(Handle|IsInitialized)Op|Assign\w*|Resource\w+|(Sparse)?Apply\w+": (
+    r"\w*Variable\w*|Var(Handle|IsInitialized)Op|(Assign|Resource|Scatter|SparseApply|Apply)\w*": (
         "variables are not supported"
     ),
     r"Stateless\w+": "its result is fixed by TensorFlow's own random generator, which we do not reproduce",

@@ -154,7 +154,8 @@ def _scale(b: Rewriter, length: Size, wanted: Size, align_corners: bool) -> Valu
     old, new = (cast(b, scalar(b, size), DType.FLOAT) for size in (length, wanted))
     if not align_corners:
         return old / new
-    return b.op("Where", b.op("Greater", new, 1), old - 1, old) / b.op("Max", new - 1, 1)
+    has_corners = cast(b, b.op("Greater", b.op("Min", old, new), 1), DType.FLOAT)
+    return (old - has_corners) / (new - has_corners)
 
 
 def _target(b: Rewriter, size: Value) -> list[Size]:

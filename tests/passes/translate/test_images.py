@@ -169,6 +169,7 @@ NORMS = [
 CORNERS = ({}, {"align_corners": True}, {"half_pixel_centers": True})
 BOXES = f32([[0.1, 0.2, 0.8, 0.6], [0.9, 0.7, 0.3, 0.05], [-0.2, 0.5, 0.6, 1.3]])
 RESIZES = [
+    case("ResizeArea", floats(1, 2, 1, 1), [3, 2], align_corners=True),
     *(case("ResizeArea", IMAGE, size, **corners) for size in ([3, 23], [1, 5]) for corners in CORNERS[:2]),
     *(
         case("CropAndResize", IMAGE, BOXES, i32([1, 0, 1]), size, method=method, extrapolation_value=9.0)
