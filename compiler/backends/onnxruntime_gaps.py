@@ -20,6 +20,8 @@ def known_gap(graph: Graph, node: Node) -> str | None:
             return "it takes only one zero point for all of the weights"
         case "GatherND" if attrs.get("batch_dims", 0) < 0:
             return "it crashes on a negative batch_dims"
+        case "Range" if all(map(graph.constant, node.inputs)) and any(operand(slot).rank for slot in range(3)):
+            return "it takes constant operands only as scalars"
         case "Split" if attrs.get("num_outputs", len(node.outputs)) != len(node.outputs):
             return "it crashes if num_outputs is not the number of outputs"
         case "SequenceInsert" | "SequenceAt" | "SequenceErase" if (

@@ -89,15 +89,15 @@ class Compilation:
             node = found
         return history_of(node, self.progress.done[: last.index + 1], rewrites)
 
-    def to_onnx(self, stage: int | str = -1) -> ModelProto:
-        graph = self.stage(stage).graph
+    def to_onnx(self, stage: int | str = -1, rewrites: int | None = None) -> ModelProto:
+        graph = self.stage(stage).graph if rewrites is None else self.stage(stage).graph_after(rewrites)
         if self.source.format is Format.ONNX and self.entry is self.source.entry:
             graph = _with_inputs_of(self.source.graph, graph)
-        return to_onnx(graph, self.source.graph.types)
+        return to_onnx(graph, {name: self.source.graph.type_of(value) for name, value in self.entry.fetches.items()})
 
-    def export(self, path: str | PathLike[str], stage: int | str = -1) -> None:
-        """Write a stage as an ONNX file."""
-        save_onnx(self.to_onnx(stage), Path(path))
+    def export(self, path: str | PathLike[str], stage: int | str = -1, rewrites: int | None = None) -> None:
+        """Write a stage, or its state after some of its rewrites, as an ONNX file."""
+        save_onnx(self.to_onnx(stage, rewrites), Path(path))
 
     def run(
         self,

@@ -23,8 +23,8 @@ _OWN_DOMAINS = ("tf", "passlens")
 _MOST_INLINE_BYTES = MAX_FILE_BYTES - 2**27
 
 
-def to_onnx(graph: Graph, declared: Mapping[ValueId, Type] | None = None) -> ModelProto:
-    """ONNX wants a rank for every output. `declared` gives the file's own, for outputs whose rank we cannot infer."""
+def to_onnx(graph: Graph, declared: Mapping[str, Type] | None = None) -> ModelProto:
+    """ONNX wants a rank for every output. `declared` gives the file's own types by name, for where we infer none."""
     _check_exportable(graph)
     writer = _Writer(graph, declared or {})
     model = model_around(writer.graph_proto(graph.main), graph.opsets)
@@ -79,7 +79,7 @@ def _check_exportable(graph: Graph) -> None:
 
 
 class _Writer:
-    def __init__(self, graph: Graph, declared: Mapping[ValueId, Type]) -> None:
+    def __init__(self, graph: Graph, declared: Mapping[str, Type]) -> None:
         self._graph = graph
         self._declared = declared
         main = graph.main
@@ -101,7 +101,9 @@ class _Writer:
             name=body.name,
             node=nodes,
             input=[value_info(self.names[value], graph.type_of(value)) for value in body.inputs],
-            output=[value_info(name, self._output_type(x)) for name, x in zip(outputs, body.outputs, strict=True)],
+            output=[
+                value_info(name, self._output_type(name, x)) for name, x in zip(outputs, body.outputs, strict=True)
+            ],
             value_info=[value_info(self.names[x], graph.types[x]) for x in inner if self.names[x] not in outputs],
         )
 
@@ -157,7 +159,6 @@ class _Writer:
     def _named(self, values: Iterable[ValueId]) -> list[str]:
         return [self.names[value] for value in values]
 
-    def _output_type(self, value: ValueId) -> Type:
+    def _output_type(self, name: str, value: ValueId) -> Type:
         type_ = self._graph.type_of(value)
-        is_open = as_tensor(type_).rank is None and value in self._graph.main.outputs
-        return refine(type_, self._declared.get(value, UNKNOWN)) if is_open else type_
+        return refine(type_, self._declared.get(name, UNKNOWN)) if as_tensor(type_).rank is None else type_

@@ -6,6 +6,7 @@ from dataclasses import replace
 from compiler.errors import PasslensError
 from compiler.inference.contents import infer_contents, is_tracked, is_whole
 from compiler.inference.contrib_types import contrib_types
+from compiler.inference.disputes import is_disputed
 from compiler.inference.schema_types import schema_types
 from compiler.inference.shape_rules import Operand, better_shape
 from compiler.ir.graph import CONTENTS, Graph
@@ -99,6 +100,8 @@ class Facts:
         if node.domain:
             more = contrib_types(self.graph, node, [operand.type for operand in operands])
             return [*map(refine, inferred, more), *inferred[len(more) :]]
+        if is_disputed(node, operands):
+            inferred = list(map(without_shape, inferred))
         first = inferred[0] if inferred else None
         if isinstance(first, TensorType) and first.dtype and first.static_shape is None:
             inferred[0] = refine(first, TensorType(None, better_shape(node, operands)))

@@ -13,7 +13,7 @@ from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, Node
 from compiler.ir.ops import find_schema
 from compiler.ir.tensor import Array
-from compiler.ir.types import UNKNOWN, TensorType, Type, as_tensor, element_dtype, without_shape
+from compiler.ir.types import UNKNOWN, TensorType, Type, as_tensor, element_dtype
 
 # From this opset on, ONNX says that a window which starts in the padding is left out.
 _POOLS_DROP_LAST_WINDOW = 22
@@ -30,8 +30,8 @@ def schema_types(
     given = ", ".join(str(type_) for name, type_ in zip(inputs, types, strict=True) if name)
     node, schema, types = _as_runtimes_read_it(node, schema, types)
     data = {
-        name: numpy_helper.from_array(x)
-        for name, x in zip(inputs, contents, strict=True)
+        name: numpy_helper.from_array(x.reshape(()) if x.size == 1 and as_tensor(type_).rank == 0 else x)
+        for name, x, type_ in zip(inputs, contents, types, strict=True)
         if x is not None and is_whole(x)
     }
     try:
@@ -45,8 +45,7 @@ def schema_types(
     except (shape_inference.InferenceError, checker.ValidationError, ValueError, IndexError, RuntimeError) as error:
         cause = str(error).rpartition("Error] ")[2].strip().partition("\n")[0]
         raise BadInput(f"{node.op_type} {node.name!r} cannot take ({given}): {cause}") from None
-    results = [read_type(inferred[name]) if name in inferred else UNKNOWN for name in outputs]
-    return list(map(without_shape, results)) if _shape_is_disputed(node, types) else results
+    return [read_type(inferred[name]) if name in inferred else UNKNOWN for name in outputs]
 
 
 def _as_runtimes_read_it(
@@ -57,19 +56,8 @@ def _as_runtimes_read_it(
         schema = find_schema(node.domain, node.op_type, _POOLS_DROP_LAST_WINDOW) or schema
     if node.op_type == "STFT" and (signal := as_tensor(types[0])).shape and signal.rank == 2:
         types = [TensorType(signal.dtype, (*signal.shape, 1)), *types[1:]]
+    if node.op_type == "Range":
+        types = [TensorType(x.dtype, ()) if isinstance(x, TensorType) and x.size == 1 else x for x in types]
     if "pads" in node.attrs and node.attrs.get("auto_pad") in ("VALID", "SAME_UPPER", "SAME_LOWER"):
         node = replace(node, attrs={name: value for name, value in node.attrs.items() if name != "pads"})
     return node, schema, types
-
-
-def _shape_is_disputed(node: Node, types: Sequence[Type]) -> bool:
-    """Where runtimes disagree with ONNX's inference or with each other, its shape is not safe to build on."""
-    if node.op_type == "ConvTranspose":  # it loses axes if the result is smaller than the input
-        return "output_shape" in node.attrs
-    if node.op_type == "Concat":  # ONNX Runtime skips an empty operand, whatever its other sizes
-        shapes = [list(as_tensor(type_).shape or ()) for type_ in types]
-        axis = node.attrs.get("axis", 1)
-        return any(size == 0 and (at - axis) % len(shape) for shape in shapes for at, size in enumerate(shape))
-    if node.op_type == "Squeeze":
-        return node.attrs.get("axes") == () or any(as_tensor(axes).size == 0 for axes in types[1:])
-    return node.op_type == "NonZero" and as_tensor(types[0]).rank == 0

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from compiler.inference import dims
 from compiler.inference.contents import is_whole
 from compiler.ir.node import ABSENT, Node
@@ -10,7 +12,7 @@ from compiler.ir.tensor import Array
 from compiler.ir.types import Dim, Shape, TensorType
 from compiler.limits import MAX_RANK
 
-_TO_THE_END = 2**31 - 1
+TO_THE_END = 2**31 - 1
 _COORDINATES = "coordinate_transformation_mode"
 BROADCASTING_OPS = frozenset(
     {"Add", "Sub", "Mul", "Div", "Pow", "Mod", "Min", "Max", "Sum", "Mean", "Where", "And", "Or", "Xor"}
@@ -38,7 +40,7 @@ def better_shape(node: Node, operands: Sequence[Operand]) -> Shape | None:
     if node.op_type in BROADCASTING_OPS and "broadcast" not in node.attrs:
         shapes = [operand.type.shape for operand in operands if operand.type.shape is not None]
         return dims.broadcast(*shapes) if len(shapes) == len(operands) else None
-    rule = _RULES.get(node.op_type)
+    rule = _reduction if node.op_type.startswith("Reduce") else _RULES.get(node.op_type)
     return None if rule is None else rule(node, operands)
 
 
@@ -99,7 +101,7 @@ def _slice(node: Node, operands: Sequence[Operand]) -> Shape | None:
             shape[axis] = None
         elif isinstance(end, str) and isinstance(size, int):
             shape[axis] = dims.capped(end, size)
-        elif end != size and not (isinstance(end, int) and end >= _TO_THE_END):
+        elif end != size and not (isinstance(end, int) and end >= TO_THE_END):
             shape[axis] = None
     return tuple(shape)
 
@@ -118,14 +120,28 @@ def _unknown_sizes(change: Callable[[int, int], int]) -> Callable[[Node, Sequenc
 
 def _resize(node: Node, operands: Sequence[Operand]) -> Shape | None:
     source, attrs = operands[0].type.shape, node.attrs
-    if "axes" in attrs or attrs.get("keep_aspect_ratio_policy", "stretch") != "stretch" or len(operands) < 3:
-        return _same_rank(node, operands)
     if operands[3:] and (sizes := operands[3].sizes):
-        return _as_sizes(sizes)
-    scales = operands[2].sizes
-    if source and scales and len(scales) == len(source) and attrs.get(_COORDINATES) != "tf_crop_and_resize":
-        return tuple(size if scale == 1 else None for size, scale in zip(source, scales, strict=True))
-    return _same_rank(node, operands)
+        is_plain = "axes" not in attrs and attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+        return _as_sizes(sizes) if is_plain else _same_rank(node, operands)
+    scales = operands[min(2, len(operands) - 1)].contents if operands[1:] else None
+    if not source or scales is None or not is_whole(scales) or attrs.get(_COORDINATES) == "tf_crop_and_resize":
+        return _same_rank(node, operands)
+    axes = [axis % len(source) for axis in attrs.get("axes", range(len(source)))]
+    if scales.shape != (len(axes),):
+        return _same_rank(node, operands)
+    by_axis = dict(zip(axes, scales.tolist(), strict=True))
+    return tuple(_scaled(size, by_axis.get(axis, 1)) for axis, size in enumerate(source))
+
+
+def _scaled(size: Dim, scale: float) -> Dim:
+    if scale == 1:
+        return size
+    # In single precision, as runtimes do it.
+    return int(np.float32(size) * np.float32(scale)) if isinstance(size, int) and 0 < scale < TO_THE_END else None
+
+
+def _reduction(node: Node, operands: Sequence[Operand]) -> Shape | None:
+    return _same_rank(node, operands) if node.attrs.get("keepdims", 1) else None
 
 
 def _convolution(node: Node, operands: Sequence[Operand]) -> Shape | None:
@@ -166,5 +182,5 @@ _RULES: dict[str, Callable[[Node, Sequence[Operand]], Shape | None]] = {
     "AveragePool": _pool,
     "LpPool": _pool,
     "MaxPool": _pool,
-    "Upsample": _same_rank,
+    "Upsample": _resize,
 }

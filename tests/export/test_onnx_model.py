@@ -29,6 +29,18 @@ def test_functions_stay_until_they_are_inlined():
     assert [[f.name for f in compilation.to_onnx(stage).functions] for stage in (0, "inline")] == [["Length"], []]
 
 
+def test_a_state_between_two_rewrites_can_be_exported():
+    model = compiled(loop.build()).to_onnx("inline", rewrites=1)
+    assert [node.op_type for node in model.graph.node[0].attribute[0].g.node].count("Length") == 1
+
+
+def test_an_output_whose_rank_cannot_be_inferred_has_the_declared_one():
+    model = model_of(
+        "g (float[2,3] x, int64[1] a) => (float[n] y) { s = ReduceSum <keepdims = 0> (x, a) y = Identity(s) }"
+    )
+    assert compiled(model).to_onnx().graph.output == model.graph.output
+
+
 def test_a_tensorflow_graph_exports_once_it_is_translated():
     compilation = compiled(cnn.build())
     assert_exports(compilation)

@@ -129,6 +129,24 @@ def test_pools_have_the_shape_that_onnx_runtime_gives(op):
         assert graph.type_of(graph.main.outputs[0]).shape == runtime_outputs(model, inputs)["y"].shape, attrs
 
 
+@pytest.mark.parametrize(
+    ("weights", "node", "expected"),
+    [
+        ("float[2] s = {1, 0.7}", 'Resize(x, "", s)', "f32[1,35]"),
+        ("float[1] s = {0.7}", 'Resize <axes = [-1]> (x, "", s)', "f32[1,35]"),
+        ("float a = {0.1}, float b = {0.4}", "Range(a, b, a)", "f32[?]"),
+        ("float a = {2}, float b = {8}", "Range(a, b, a)", "f32[3]"),
+        ("int64[1] a = {-1}, int64[1] b = {9223372036854775807}", "Slice(x, a, b, a, a)", "f32[1,?]"),
+    ],
+)
+def test_shapes_that_onnx_infers_otherwise_than_runtimes_compute(weights, node, expected):
+    model = model_of(f"g (float[1,50] x) => (float[] y) <{weights}> {{ y = {node} }}")
+    graph = compiled(model).stage("infer_shapes").graph
+    assert str(graph.type_of(graph.main.outputs[0])) == expected
+    for backend in ("numpy", "onnxruntime"):
+        assert false_claims(graph, {"x": np.ones((1, 50), np.float32)}, backend) == []
+
+
 def test_a_node_that_cannot_take_its_inputs_is_explained():
     stage = compiled("graph(%a: f32[2,3], %b: f32[4,5]):\n %y: f32[2,5] = MatMul(%a, %b)\n return %y").stage(
         "infer_shapes"

@@ -35,7 +35,11 @@ def _plain(value):
 def assert_right(case, result):
     """By ONNX's own comparison, with the case's own tolerances."""
     outputs = [result.outputs[info.name] for info in case.model.graph.output]
-    Runner.assert_similar_outputs(arrays_of(case)[1], outputs, case.rtol, case.atol)
+    for got, want in zip(outputs, arrays_of(case)[1], strict=True):
+        assert isinstance(got, list) == isinstance(want, list)
+        # It cannot take a sequence that holds a scalar, so the elements go in as if they were outputs.
+        got, want = (x if isinstance(x, list) else [x] for x in (got, want))
+        Runner.assert_similar_outputs(want, got, case.rtol, case.atol)
 
 
 def _copy(model):
@@ -66,17 +70,18 @@ def with_open_sizes(case):
 
 
 def assert_facts_hold(compilation, inputs):
-    assert false_claims(compilation.stage("infer_shapes").graph, inputs) == []
+    claims = false_claims(compilation.stage("infer_shapes").graph, inputs)
+    assert not claims, claims
 
 
 def failures(checks):
-    """Runs each named check on each case. Gives {check: {case: message}} for the refusals and wrong answers."""
-    found = {name: {} for name in checks}
+    """Runs each check on each case. Gives {check: {case: message}} for the refusals and wrong answers."""
+    found = {check: {} for check in checks}
     for case in all_cases():
-        compiled = cache(lambda case=case: passlens.load(case.model).compile())
-        for name, check in checks.items():
+        compilation = passlens.load(case.model).compile()
+        for check in checks:
             try:
-                check(case, compiled)
+                check(case, compilation)
             except (AssertionError, passlens.BadInput, passlens.Unsupported) as error:
-                found[name][case.name.removeprefix("test_")] = " ".join(str(error).split())
+                found[check][case.name.removeprefix("test_")] = " ".join(str(error).split())
     return found
