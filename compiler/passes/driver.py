@@ -132,12 +132,14 @@ class Gate:
     def _near(self, changes: Sequence[Change]) -> Iterator[NodeId]:
         """The nodes where a rule may match that did not before."""
         index = self.graph.index
-        versions = [node for change in changes if change.table is NODES for node in (change.old, change.new) if node]
-        for node in versions:
-            yield node.id
-            for value in node.outputs:
+        for table, node_id, old, new in changes:
+            if table is not NODES:
+                continue
+            yield node_id
+            for value in dict.fromkeys([*(old.outputs if old else ()), *(new.outputs if new else ())]):
                 yield from index.users.get(value, ())
-            for value in node.inputs:
+            kept = set(new.inputs if new else ())
+            for value in [value for value in (old.inputs if old else ()) if value not in kept]:
                 # A value that is down to one user may now let that user fuse with its producer.
                 if len(users := index.users.get(value, ())) <= 1 and value in index.producer:
                     yield index.producer[value]

@@ -44,7 +44,7 @@ class Rewriter(Builder):
         self.budget = budget
         self.reason: str | None = None
         self.added: list[NodeId] = []
-        # The nodes that the rule looked through. Their control inputs pass to the replacement.
+        # The upstream nodes that the rule looked through. Their control inputs pass to the replacement.
         self.matched: list[Node] = []
         # An existing node that takes over the root's work, and so gets its origins too.
         self.twin: Node | None = None

@@ -21,7 +21,9 @@ def random_model(seed, steps=10, opset=21):
         made.append(net.step(made[-1] if net.chance(0.7) else net.pick(*made)))
     read = {name for node in net.nodes for name in node.input}
     results = [name for name in dict.fromkeys(made[2:]) if name not in feeds and (name not in read or net.chance(0.1))]
-    declared = {name: [f"{name}_{i}" if net.chance(0.2) else n for i, n in enumerate(x.shape)] for name, x in feeds.items()}
+    declared = {
+        name: [f"{name}_{i}" if net.chance(0.2) else n for i, n in enumerate(x.shape)] for name, x in feeds.items()
+    }
     inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in declared.items()]
     outputs = [net.info(net.op("Identity", name)) for name in results or made[-1:]]
     graph = helper.make_graph(net.nodes, "random", inputs, outputs, net.weights)
@@ -77,7 +79,9 @@ class _Net:
         """One that broadcasts with x. Mostly it varies only `along` that axis."""
         shape = self.shapes[x]
         varied = [self.chance(0.4) if along is None or self.chance(0.1) else i == along for i in range(len(shape))]
-        sizes = [size if flag else self.mostly(1, 1, 2) if size == 1 else 1 for size, flag in zip(shape, varied, strict=True)]
+        sizes = [
+            size if flag else self.mostly(1, 1, 2) if size == 1 else 1 for size, flag in zip(shape, varied, strict=True)
+        ]
         return sizes[self.rng.integers(varied.index(True) + 1 if any(varied) else len(sizes) + 1) :]
 
     def axis(self, x):
@@ -122,23 +126,43 @@ class _Net:
             case 4:
                 return self.op(self.pick("Softmax", "LogSoftmax"), x, axis=axis)
             case 5:
-                return self.op("Concat", x, self.pick(self.op("Tanh", x), self.weight(shape)), shape=resized(2 * shape[axis]), axis=axis)
+                return self.op(
+                    "Concat",
+                    x,
+                    self.pick(self.op("Tanh", x), self.weight(shape)),
+                    shape=resized(2 * shape[axis]),
+                    axis=axis,
+                )
             case 6:
                 keep = self.pick(0, 1)
                 left = resized(1) if keep else np.delete(shape, axis).tolist()
-                reduced = self.op(self.pick("ReduceMean", "ReduceMax"), x, self.integers([axis]), shape=left, keepdims=keep)
+                reduced = self.op(
+                    self.pick("ReduceMean", "ReduceMax"), x, self.integers([axis]), shape=left, keepdims=keep
+                )
                 return self.op("Mul", x, self.op("Sigmoid", reduced)) if keep and self.chance(0.5) else reduced
             case 7:
                 pads = self.rng.integers(0, 2, (2, len(shape)))
-                return self.op("Pad", x, self.integers(pads.ravel()), shape=(pads.sum(0) + shape).tolist(), mode=self.pick("constant", "edge"))
+                return self.op(
+                    "Pad",
+                    x,
+                    self.integers(pads.ravel()),
+                    shape=(pads.sum(0) + shape).tolist(),
+                    mode=self.pick("constant", "edge"),
+                )
             case 8:
-                start, end, step = self.pick((0, 2**63 - 1, 1), (-1, -99, -1), (0, 1, 1), (0, 99, 2), (-99, 99, 1), (0, 3, 1))
+                start, end, step = self.pick(
+                    (0, 2**63 - 1, 1), (-1, -99, -1), (0, 1, 1), (0, 99, 2), (-99, 99, 1), (0, 3, 1)
+                )
                 bounds = map(self.integers, ([start], [end], [axis], [step]))
                 return self.op("Slice", x, *bounds, shape=resized(len(range(shape[axis])[start:end:step])))
             case 9:
                 place = int(self.rng.integers(len(shape) + 1))
                 x = self.op("Unsqueeze", x, self.integers([place]), shape=[*shape[:place], 1, *shape[place:]])
-                return self.op("Squeeze", self.op("Tanh", x), self.integers([place]), shape=shape) if self.chance(0.7) else x
+                return (
+                    self.op("Squeeze", self.op("Tanh", x), self.integers([place]), shape=shape)
+                    if self.chance(0.7)
+                    else x
+                )
             case 10:
                 factors = [self.pick(1, 2) if i == axis % len(shape) else 1 for i in range(len(shape))]
                 if self.chance(0.5):
@@ -207,7 +231,11 @@ class _Net:
 
         average = mean(x)
         centered = self.op("Sub", *self.mostly((x, average), (average, x)))
-        square = self.op("Mul", centered, centered) if self.chance(0.5) else self.op("Pow", centered, self.constant(self.mostly(2, 4)))
+        square = (
+            self.op("Mul", centered, centered)
+            if self.chance(0.5)
+            else self.op("Pow", centered, self.constant(self.mostly(2, 4)))
+        )
         deviation = self.op("Sqrt", self.either_way("Add", mean(square), self.constant(self.pick(0.01, 0.5))))
         scale, bias = (self.weight(self.operand_shape(x, along=len(shape) - 1)) for _ in range(2))
         if self.chance(0.3):
@@ -241,7 +269,9 @@ class _Net:
         columns = self.pick(1, 3, shape[-1])
         kernel = self.transpose(self.constant(self.rng.normal(0, 0.4, (columns, shape[-1]))), [1, 0])
         product = self.op("MatMul", x, kernel, shape=(*self.shapes[x][:-1], columns))
-        return self.either_way("Add", product, self.weight(self.mostly(self.operand_shape(product), [2, 1, 1, 1, 1])))
+        return self.either_way(
+            "Add", product, self.weight(self.mostly(self.operand_shape(product), [2] + [1] * len(shape)))
+        )
 
     def reshape(self, x):
         for _ in range(self.pick(1, 2, 3)):
@@ -279,7 +309,9 @@ class _Net:
         other = data.copy()
         other.flat[-1] += self.pick(0, 0, 1)
         first, second = (self.either_way(op, x, self.constant(weight)) for weight in (data, other))
-        return self.op("Add", self.op("LeakyRelu", first, alpha=0.5), self.op("LeakyRelu", second, alpha=self.pick(0.5, 0.25)))
+        return self.op(
+            "Add", self.op("LeakyRelu", first, alpha=0.5), self.op("LeakyRelu", second, alpha=self.pick(0.5, 0.25))
+        )
 
     def branch(self, x):
         def body():

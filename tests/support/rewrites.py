@@ -5,6 +5,7 @@ import numpy as np
 import passlens
 from compiler.ir.entry import Source
 from compiler.passes.driver import Pass
+from compiler.passes.fold_constants import fold_constants
 from compiler.passes.infer_shapes import infer_shapes
 from compiler.passes.rule import Rule
 from compiler.passes.settings import Settings
@@ -28,6 +29,11 @@ def apply(step, graph, *, infer=True, **settings):
     gate = step.run(graph, chosen)
     assert passlens.find_faults(gate.graph.freeze()) == []
     return gate
+
+
+def folded(graph):
+    """A `Builder` casts Python numbers with CastLike nodes where it knows no dtype. This makes them weights."""
+    return apply(fold_constants, graph).graph.freeze()
 
 
 def shape_of(graph):
@@ -66,3 +72,34 @@ def assert_declines(step, graph, reason, **options):
     gate = apply(step, graph, **options)
     assert gate.rewrites == []
     assert any(reason in refusal.reason for refusal in gate.refusals), gate.refusals
+
+
+def assert_ignores(step, graph, **options):
+    """Nothing changes, and nothing is said: the graph is no near match."""
+    gate = apply(step, graph, **options)
+    assert (gate.rewrites, gate.refusals) == ([], [])
+
+
+def assert_gives_ops(step, before, ops, *, inputs=None, backend="onnxruntime", **options):
+    """For rewrites that compute weights: these ops are left, in this order, and the outputs are the same."""
+    gate = apply(step, before, **options)
+    result = gate.graph.freeze()
+    assert [node.op for node in result.walk()] == ops.split()
+    assert_same_outputs(as_graph(before), result, inputs, backend)
+    return gate
+
+
+def weight(*shape, dtype="f32", seed=0):
+    """The text of a seeded constant. It is positive, so that it can serve as a variance or a divisor."""
+    data = np.random.default_rng([seed, *shape]).uniform(0.5, 1.5, shape).round(2)
+    return f"const {dtype}[{','.join(map(str, shape))}] {data.ravel().tolist()}"
+
+
+def ints(*values):
+    """The text of a vector of int64."""
+    return f"const i64[{len(values)}] {list(values)}"
+
+
+def graph_text(inputs, *lines, returns="%y"):
+    """A main graph from its lines, for tests that vary one of them."""
+    return "\n".join([f"graph({inputs}):", *lines, f"return {returns}"])

@@ -8,11 +8,17 @@ from compiler.passes.driver import Gate, compiler_pass
 from compiler.passes.fold_constants.branches import take_known_branch
 from compiler.passes.fold_constants.shapes import fold_known_value, fold_reshape_target
 from compiler.passes.fold_constants.sharpen import Sharpener
-from compiler.passes.fold_constants.weights import constant_to_weight, fold_constant_inputs, forward_weight
+from compiler.passes.fold_constants.weights import (
+    cast_weight_directly,
+    constant_to_weight,
+    fold_constant_inputs,
+    forward_weight,
+)
 
 RULES = (
     constant_to_weight,
     forward_weight,
+    cast_weight_directly,
     fold_constant_inputs,
     fold_known_value,
     fold_reshape_target,

@@ -47,6 +47,16 @@ def forward_weight(b: Rewriter, node: Node) -> Outcome:
     return x
 
 
+@rule("CastLike")
+def cast_weight_directly(b: Rewriter, node: Node) -> Outcome:
+    """CastLike(weight, y) -> Cast(weight, the dtype of y), which can then be folded."""
+    x, like = b.inputs(node)
+    if weight_of(b, x) is None or like.dtype is None:
+        return None
+    b.because(f"{node.name!r} reads {like.name!r} only for its dtype, which is {like.dtype}.")
+    return b.op("Cast", x, to=like.dtype, **node.attrs)
+
+
 @rule()
 def fold_constant_inputs(b: Rewriter, node: Node) -> Outcome:
     """A pure node whose inputs are all weights is computed now, by the numpy backend.

@@ -114,7 +114,10 @@ def _goes_on(b: Rewriter, root: Node, match: Match, sizes: tuple[int, ...]) -> b
     users = [] if is_shared(result) or "bias" in match.values else b.graph.users(result.id)
     if not users or users[0].parent != root.parent or users[0].op not in ("Add", "Mul"):
         return False
-    if (longer := _FORMS.find(b, users[0])) is None or root not in longer.nodes:
+    upstream = len(b.matched)
+    longer = _FORMS.find(b, users[0])
+    del b.matched[upstream:]  # a replacement that waited for what comes after it could close a cycle
+    if longer is None or root not in longer.nodes:
         return False
     weights = [longer.values[name] for name in ("scale", "bias") if name in longer.values]
     return all(_fits(weight, match.values["x"], sizes) for weight in weights)

@@ -84,7 +84,9 @@ def _padding_before(b: Rewriter, reader: Node) -> _Padding | None:
         raise Unsupported(f"{pad.name!r} crops, and {reader.op} cannot")
     added = sides[:, 2:].ravel().tolist()
     own = reader.attrs.get("pads", [0] * len(added))
-    if len(own) != len(added) or (auto_pad == "VALID" and any(own)) or x.dtype is None or not x.dtype.is_float:
+    if len(own) != len(added) or (auto_pad == "VALID" and any(own)):
+        return None
+    if x.dtype is None or not x.dtype.is_float or (given_fill is not None and given_fill.dtype is not x.dtype):
         return None
     return _Padding(pad, x, float(fill.item()), [first + second for first, second in zip(added, own, strict=True)])
 

@@ -21,7 +21,8 @@ def wrong_scalar(b: Rewriter, match: Match, wanted: Mapping[str, Roundings | Non
     for name, roundings in wanted.items():
         if (value := match.values.get(name)) is None:
             continue
-        if not broadcasts_into(value.shape, (1,) * (x.rank or 0)):
+        is_number = value.dtype is not None and (value.dtype.is_float or value.dtype.is_integer)
+        if not is_number or not broadcasts_into(value.shape, (1,) * (x.rank or 0)):
             return f"{value.name!r} is {value.type}, and the formula needs one number that leaves the shape as it is"
         data = b.array(value)
         assert data is not None and value.dtype is not None

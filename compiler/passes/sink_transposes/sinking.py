@@ -114,7 +114,8 @@ def _rebuilt(b: Rewriter, node: Node, move: Move, changed: dict[int, Operand] | 
     along = f" along axes {list(move.axes)}" if 0 < len(move.axes) < len(move.before) else ""
     then = "its result then needs none" if is_identity(move.after) else f"{list(move.after)} then follows it"
     b.because(f"{node.name!r} can work{along} ahead of the transpose {list(move.before)}, and {then}.")
-    return [transposed(b, result, move.after) for result in results]
+    used = [b.graph.use_count(old) > 0 for old in node.outputs]
+    return [transposed(b, x, move.after) if is_used else None for x, is_used in zip(results, used, strict=True)]
 
 
 def _untransposed(b: Rewriter, value: Value, perm: Perm) -> Value:
