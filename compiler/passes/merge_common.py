@@ -21,7 +21,7 @@ from compiler.passes.rule import Declined, Outcome
 _COMMUTATIVE_OPS = frozenset({"Add", "Mul", "And", "Or", "Xor", "Equal"})
 _SAMPLED_ELEMENTS = 64
 # Above this, two weights count as the same only if they are one weight.
-_MOST_COMPARED_BYTES = 2**26
+_MOST_COMPARED_BYTES = 2**22
 
 
 @compiler_pass("merge_common", optimizing=True)

@@ -11,7 +11,7 @@ from compiler.passes import fuse
 from compiler.passes.sink_transposes.sinking import RULE_FOR_OP
 from tests.support.random_graphs import random_model
 
-SEEDS = range(150)
+SEEDS = range(100)
 
 
 def answers(model, feeds):

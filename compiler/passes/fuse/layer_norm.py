@@ -73,7 +73,7 @@ def fuse_layer_norm(b: Rewriter, root: Node) -> Outcome:
             return Declined(f"{weight.name!r} is {weight.type}, so it does not lie along the normalized axes")
     if shared := match.needed_elsewhere(b):
         return Declined(f"{shared.name!r} is also needed outside the layer norm")
-    epsilon = np.asarray(b.array(match.values["epsilon"])).item()
+    epsilon = float(np.asarray(b.array(match.values["epsilon"])).item())
     b.budget.spend(2 * DType.FLOAT.numpy.itemsize * math.prod(sizes))
     count = len({node.id for node in match.nodes})
     b.because(

@@ -13,7 +13,7 @@ from compiler.passes.rule import Declined, Outcome, rule
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1, "Or": 0, "Xor": 0}
 _COMMUTATIVE_OPS = frozenset({"Add", "Mul", "And", "Or", "Xor"})
 # A bigger weight is not worth loading and reading through on the chance that it is neutral.
-_MOST_ELEMENTS = 2**20
+_MOST_ELEMENTS = 2**16
 
 
 @rule(*_NEUTRAL)

@@ -137,9 +137,12 @@ class _Simulation:
         own = as_tensor(graph.type_of(value)).shape or ()
         if all(size == 1 for size in own) or graph.constant(value) is not None:
             return
-        if existing_transpose(graph, value, back, body) is not None:
-            return
-        if as_reshape((1,) * (len(perm) - len(own)) + own, back) is not None:
+        if (twin := existing_transpose(graph, value, back, body)) is not None:
+            # It gains a reader, so it stays even if its others are moved across.
+            self._perm(twin.outputs[0], body)
+            self.transposes += not self._readers[twin.outputs[0]]
+            self._readers[twin.outputs[0]] += 1
+        elif as_reshape((1,) * (len(perm) - len(own)) + own, back) is not None:
             self._lesser_costs += 1
         else:
             self.transposes += 1

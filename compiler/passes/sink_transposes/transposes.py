@@ -7,6 +7,7 @@ from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import BodyId, Node, ValueId
+from compiler.ir.types import TensorType
 from compiler.passes.operands import is_shared, new_weight, weight_of
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.rule import Outcome, rule
@@ -72,7 +73,7 @@ def existing_transpose(graph: Graph, value: ValueId, perm: Perm, body: BodyId) -
 def reordered(b: Rewriter, vector: Value, order: Perm, rows: int = 1) -> Value:
     """A vector with an entry for each axis, in another order. Pads have two such rows, end to end."""
     places = np.array([row * len(order) + axis for row in range(rows) for axis in order], np.int64)
-    if (vector.shape and isinstance(vector.shape[0], int) and vector.shape != places.shape) or vector.rank == 0:
+    if TensorType(shape=vector.shape).static_shape not in (None, places.shape):
         raise Unsupported(f"{vector.name!r} is {vector.type}, but should have {len(places)} entries")
     if (tensor := weight_of(b, vector)) is None:
         return b.op("Gather", vector, places)

@@ -88,6 +88,11 @@ def test_a_pair_stays_where_other_operands_would_need_as_many_transposes(operand
     assert_declines(sink_transposes, graph, reason)
 
 
+def test_a_transpose_that_another_operand_would_need_is_not_counted_as_gone():
+    lines = ["%t = Transpose(%x)", "%u = Transpose(%z)", "%y = Sum(%t, %x, %u, %z)"]
+    assert_ignores(sink_transposes, graph_text("%x: f32[3,3], %z: f32[3,3]", *lines))
+
+
 def test_sinking_stops_before_a_split_that_would_multiply_the_transposes():
     lines = ["%t = Transpose(%x)", "%u = Transpose(%z)", "%s = Add(%t, %u)", "%a, %b = Split(%s) {num_outputs=2}"]
     graph = graph_text("%x: f32[4,4], %z: f32[4,4]", *lines, returns="%a, %b")

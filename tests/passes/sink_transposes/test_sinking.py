@@ -1,7 +1,7 @@
 import pytest
 
 from compiler.passes.sink_transposes import sink_transposes
-from tests.support.rewrites import assert_gives_ops, assert_rewrites, graph_text, ints, weight
+from tests.support.rewrites import assert_declines, assert_gives_ops, assert_rewrites, graph_text, ints, weight
 
 # Equal sizes, so that a mixed-up axis shows in the numbers even where the shapes still fit.
 X = "%x: f32[3,3,3,3]"
@@ -90,6 +90,11 @@ def test_a_pair_cancels_between_one_dimensional_convolutions_written_as_two_dime
 )
 def test_another_operand_is_brought_into_the_same_axis_order(other, ops):
     assert_gives_ops(sink_transposes, graph_text(f"{X}, %z: {other}", THERE, "%r = Add(%t, %z)", BACK), ops)
+
+
+def test_pads_of_the_wrong_length_are_declined():
+    graph = graph_text(X, THERE, f"%p = {ints(1, 1)}", "%r = Pad(%t, %p)", BACK)
+    assert_declines(sink_transposes, graph, "should have 8 entries")
 
 
 def test_an_interpolation_is_not_moved_onto_the_channels():
