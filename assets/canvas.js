@@ -9,8 +9,8 @@ window.passlensCanvas = (() => {
   let layer = null;
   let subject = null;
   let answered = null;
-  // Whether the whole drawing is in view and the user has not moved it. If so, the next one is fitted too.
-  let fitted = false;
+  // What placed the drawing, unless the user has moved it since. The next drawing is placed the same way.
+  let placing = null;
 
   const host = () => document.getElementById("graph");
   const keyOf = (element) => (element.classList.contains("edge") ? element.id.split("_")[0] : element.id);
@@ -27,7 +27,7 @@ window.passlensCanvas = (() => {
     const { width, height } = host().getBoundingClientRect();
     const kept = (value, extent, room) => Math.min(Math.max(value, 60 - extent * camera.scale), room - 60);
     move(kept(camera.x + dx, size.width, width), kept(camera.y + dy, size.height, height));
-    fitted = false;
+    placing = null;
   }
 
   function zoom(factor, at) {
@@ -36,7 +36,7 @@ window.passlensCanvas = (() => {
     const scale = Math.min(Math.max(camera.scale * factor, Math.min(fitScale(), 0.3)), 4);
     const ratio = scale / camera.scale;
     move(x - (x - camera.x) * ratio, y - (y - camera.y) * ratio, scale);
-    fitted = false;
+    placing = null;
   }
 
   function fitScale() {
@@ -48,16 +48,20 @@ window.passlensCanvas = (() => {
     const { width, height } = host().getBoundingClientRect();
     const scale = fitScale();
     move((width - size.width * scale) / 2, (height - size.height * scale) / 2, scale);
-    fitted = true;
+    placing = fit;
   }
 
   // All of the drawing if it can be read that way, and otherwise its top.
   function firstView() {
-    if (fitScale() >= READABLE) return fit();
+    if (fitScale() >= READABLE) fit();
+    else showTop();
+    placing = firstView;
+  }
+
+  function showTop() {
     const frame = host().getBoundingClientRect();
     const scale = Math.min(Math.max((frame.width - MARGIN) / size.width, READABLE), 1.05);
     move((frame.width - size.width * scale) / 2, MARGIN / 2, scale);
-    fitted = false;
     if (size.width * scale <= frame.width) return;
     const boxes = [...host().querySelectorAll("g.node")].map((node) => node.getBoundingClientRect());
     const start = host().querySelector("g.node.port")?.getBoundingClientRect();
@@ -98,13 +102,19 @@ window.passlensCanvas = (() => {
       .sort((a, b) => a.rank - b.rank);
   }
 
+  // A box that was clicked or selected keeps its place, unless all of the drawing can be read at once.
+  const isHeld = (mark) => mark?.rank < 0 && fitScale() < READABLE;
+
   function holdStill(marks, selected) {
     // The selection may have gone on to the node that replaced it.
     const heir = (mark) => (mark.rank === -1 ? partById(mark.id) ?? partById(selected[0]) : partById(mark.id));
     const mark = marks.find(heir);
     if (!mark) return firstView();
     const rect = heir(mark).getBoundingClientRect();
-    pan(mark.x - rect.left - rect.width / 2, mark.y - rect.top);
+    const spare = host().clientWidth - size.width * camera.scale;
+    const x = camera.x + mark.x - rect.left - rect.width / 2;
+    // A drawing that is narrow enough stays inside the frame.
+    pan((spare > 0 ? Math.min(Math.max(x, 0), spare) : x) - camera.x, mark.y - rect.top);
   }
 
   function load(text) {
@@ -133,7 +143,8 @@ window.passlensCanvas = (() => {
     } else if (drawing.svg) {
       const marks = landmarks(drawing.anchor);
       load(drawing.svg);
-      if (isNewSubject || (fitted && fitScale() >= READABLE)) firstView();
+      if (isNewSubject) firstView();
+      else if (placing && !isHeld(marks[0])) placing();
       else holdStill(marks, drawing.selected);
     }
     for (const name of ["selected", "current"]) {
@@ -185,7 +196,7 @@ window.passlensCanvas = (() => {
       else pan(-event.deltaX * unit, -event.deltaY * unit);
     };
     document.addEventListener("wheel", onWheel, { passive: false });
-    window.addEventListener("resize", () => fitted && fit());
+    window.addEventListener("resize", () => placing?.());
   }
 
   return { show, fit, zoom, listen };

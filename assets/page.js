@@ -3,17 +3,22 @@
   const canvas = window.passlensCanvas;
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
   const POLL_MS = 200;
+  const PATIENCE_MS = 3000;
 
   let pending = [];
   let sent = 0;
   let view = null;
   let work = {};
   let poll = null;
+  let patience = null;
 
   function send(action) {
     pending = [...pending, { number: ++sent, action }];
     document.body.classList.add("waiting");
     setProps("actions", { data: pending });
+    clearTimeout(patience);
+    // Dash keeps quiet when its requests fail.
+    patience = setTimeout(() => pending.length && request("_favicon.ico", { cache: "no-store" }), PATIENCE_MS);
   }
 
   function notify(message, color = "red") {
@@ -94,7 +99,8 @@
   document.addEventListener("click", (event) => {
     const element = event.target.closest("[data-action]:not(form)");
     if (!element) return;
-    if (element.closest(".matches")) document.activeElement.blur();
+    // After a click with the mouse, the keys should step, and not show a focus ring.
+    if (event.detail || element.closest(".matches")) document.activeElement.blur();
     perform(actionOf(element));
   });
 
@@ -158,7 +164,7 @@
 
   canvas.listen(send);
 
-  // Panels are replaced whole, so keep the current row in sight, and start a new panel at its top.
+  // Keeps the current row in sight.
   function followLists() {
     const stages = document.getElementById("stages");
     const showCurrent = () => [...stages.querySelectorAll(".current")].pop()?.scrollIntoView({ block: "nearest" });

@@ -36,10 +36,15 @@ def _overview(
     """A step-through debugger for machine-learning graph compilers. With no command, it opens the page."""
 
 
+def _means_ui(words: Sequence[str]) -> bool:
+    """`passlens`, `passlens model.onnx` and `passlens --port 9000` name no command. A mistyped one is an error."""
+    return not words or (not words[0].isalpha() and words[0] not in ("-h", "--help", "--version"))
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        commands(words or ["ui"], prog_name="passlens")
+        commands(["ui", *words] if _means_ui(words) else words, prog_name="passlens")
     except MemoryError:
         say("There is not enough memory for this model.")
         sys.exit(Unsupported.exit_status)

@@ -54,7 +54,7 @@ def progress_bar() -> Progress:
 def compile_up_to(compilation: Compilation, key: int | str = -1) -> list[Stage]:
     """The stages as far as this one, or as far as they get."""
     names = compilation.stage_names[: compilation.progress.index_of(key) + 1]
-    stages = []
+    stages: list[Stage] = []
     with progress_bar() as bar, suppress(PasslensError):
         task = bar.add_task("", total=len(names))
         for name in names:

@@ -12,16 +12,17 @@ from compiler.ir.graph import Graph
 from compiler.ir.node import MAIN, BodyId, NodeId
 from compiler.ir.verifier import verify
 from viz.drawing.dot import to_dot
+from viz.drawing.elements import Kind
 from viz.drawing.layout import to_png, to_svg
 from viz.drawing.moment import Moment
 from viz.drawing.palette import BY_FAMILY, Colouring
 from viz.drawing.parts import find_subgraph, neighbourhood
-from viz.drawing.scene import Kind, Scene, Subject
+from viz.drawing.scene import Scene, Subject
 from viz.drawing.scopes import open_within
 
 FORMATS = ("svg", "png", "dot")
 DEFAULT_MAX_BOXES = 600
-_LAYOUT_SECONDS = 90
+_LAYOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)

@@ -1,65 +1,21 @@
 """The boxes and edges of one drawing, before they are laid out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Container
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass
 
 from compiler.errors import counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
 from compiler.ir.ops import schema_of
+from viz.drawing.elements import Box, Edge, Kind
 from viz.drawing.moment import Mark, Moment
 from viz.drawing.palette import BY_FAMILY, Colouring, Tone
 from viz.drawing.scopes import Cuts, Scope, scope_tree
+from viz.drawing.thinning import thinned
 from viz.drawing.wording import TypeLabels, constant_text, op_counts, op_title, shortened, value_tooltip
 
-# Long edges from a value with many users are what makes a layout slow and unreadable. Its users name it instead.
-_MOST_EDGES_FROM_A_VALUE = 8
-_MOST_LINES = 5
 _MOST_PORTS = 60
-
-
-class Kind(StrEnum):
-    OP = "op"
-    SCOPE = "scope"
-    # An input or output of the graph.
-    PORT = "port"
-    # A value that comes from, or goes to, something that is not drawn.
-    OUTSIDE = "outside"
-    WEIGHT = "weight"
-
-
-@dataclass
-class Box:
-    # `n12` for a node, `v7` for a value, `s…` for a scope. What follows an underscore only tells two boxes apart.
-    key: str
-    kind: Kind
-    title: str
-    tooltip: str
-    # The key of the open scope around it.
-    parent: str | None = None
-    subtitle: str = ""
-    lines: list[str] = field(default_factory=list)
-    tone: Tone | None = None
-    mark: Mark | None = None
-    # Of a closed scope.
-    marks_inside: Counter[Mark] = field(default_factory=Counter)
-    fault: str = ""
-
-
-@dataclass
-class Edge:
-    source: str
-    target: str
-    # None for a control edge.
-    value: ValueId | None
-    label: str = ""
-    tooltip: str = ""
-    removed: bool = False
-    retyped: bool = False
-    # How many more values it stands for.
-    more: int = 0
 
 
 @dataclass(frozen=True)
@@ -92,7 +48,6 @@ class Scene:
         self.boxes: dict[str, Box] = {}
         # The open scopes, each after the one around it.
         self.clusters: list[Box] = []
-        self.edges: list[Edge] = []
         # The box that shows, or hides, each node.
         self.box_of: dict[NodeId, str] = {}
         self._subject = subject
@@ -107,7 +62,7 @@ class Scene:
         self._connect(moment.after)
         if subject.show_removed and moment.before is not moment.after:
             self._connect(moment.before)
-        self._thin_out()
+        self.edges = thinned(list(self._links.values()), self.boxes)
 
     @property
     def legend(self) -> list[Tone]:
@@ -158,17 +113,16 @@ class Scene:
             box.lines.append(shortened(constant_text(held)))
         for slot, value in enumerate(node.inputs):
             if (tensor := graph.constant(value)) is not None and self._is_inside_user(graph, value):
-                box.lines.append(shortened(f"{input_label(graph, node, slot)} {constant_text(tensor)}".lstrip(), 32))
-        box.lines += [f"» {shortened(key, 20)} ({len(graph.members(body))})" for key, body in node.bodies.items()]
+                label = input_label(graph, node, slot)
+                box.lines.append(shortened(f"{label}: " * bool(label) + constant_text(tensor), 32))
+        box.lines[:0] = [f"» {shortened(key, 20)} ({len(graph.members(body))})" for key, body in node.bodies.items()]
         return box
 
     def _is_inside_user(self, graph: Graph, value: ValueId) -> bool:
         producer = graph.producer(value)
-        return (
-            not self._subject.constants_apart
-            and (producer is None or producer.id not in self.box_of)
-            and (producer is None or self._moment.host(producer) is not None)
-        )
+        if self._subject.constants_apart:
+            return False
+        return producer is None or (producer.id not in self.box_of and self._moment.host(producer) is not None)
 
     def _connect(self, graph: Graph) -> None:
         """Add the graph's edges. Called for the later graph first, so that the earlier one adds only what has gone."""
@@ -242,22 +196,6 @@ class Scene:
             edge.label = "" if removed or graph.constant(value) else self._types.of(graph.type_of(value))
             before = self._moment.before
             edge.retyped = value in before.names and before.type_of(value) != graph.type_of(value)
-
-    def _thin_out(self) -> None:
-        drawn: defaultdict[object, int] = defaultdict(int)
-        fan_out = Counter((edge.source, edge.value) for edge in self._links.values())
-        for edge in self._links.values():
-            drawn[edge.source, edge.value] += 1
-            crowded = fan_out[edge.source, edge.value] > _MOST_EDGES_FROM_A_VALUE and edge.value is not None
-            if drawn[edge.source, edge.value] > 1:
-                edge.label = ""  # one label per value is enough
-            if not crowded or drawn[edge.source, edge.value] <= 2:
-                self.edges.append(edge)
-            elif not edge.removed:
-                self.boxes[edge.target].lines.append(f"← {shortened(edge.tooltip.partition(chr(10))[0], 24)}")
-        for box in self.boxes.values():
-            if len(box.lines) > _MOST_LINES:
-                box.lines[_MOST_LINES - 1 :] = [f"and {len(box.lines) - _MOST_LINES + 1} more"]
 
 
 def input_label(graph: Graph, node: Node, slot: int) -> str:

@@ -99,13 +99,16 @@ def _position(member: Node | Scope) -> Position:
 
 def _split_crowded(scope: Scope, sources: Callable[[Node], Iterable[NodeId]], cuts: Cuts) -> None:
     if scope.size > _MOST_MEMBERS or scope.key in cuts:
-        members = sorted([*scope.nodes, *scope.children], key=_position)
+        # A few named scopes among many loose nodes say more about the model than any part would, so they stay.
+        named = scope.children if len(scope.children) <= _PART_SIZE else []
+        members: list[Node | Scope] = [*scope.nodes, *([] if named else scope.children)]
+        members.sort(key=_position)
         if scope.key not in cuts:
             cuts[scope.key] = _narrow_places(members, sources)
         parts: defaultdict[int, list[Node | Scope]] = defaultdict(list)
         for member in members:
             parts[bisect_right(cuts[scope.key], _position(member))].append(member)
-        scope.nodes, scope.children = [], []
+        scope.nodes, scope.children = [], named
         for number, part in parts.items():
             home = scope
             if len(part) > 1:

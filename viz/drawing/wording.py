@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 
 from compiler.errors import PasslensError
 from compiler.ir.dtypes import DType
@@ -91,3 +92,10 @@ def number_text(value: float | None) -> str:
 def file_stem(name: str) -> str:
     """A model's name, made safe as part of a file's."""
     return re.sub(r"[^\w.-]+", "_", name).strip("._-")[-50:] or "graph"
+
+
+def common_scope(nodes: Iterable[Node]) -> str:
+    """Such as "/encoder/layer.0/". It is empty if it would be too short to be worth leaving out."""
+    paths = zip(*(node.name.split("/")[:-1] for node in nodes), strict=False)
+    scope = "".join(f"{parts[0]}/" for parts in takewhile(lambda parts: len(set(parts)) == 1, paths))
+    return scope if len(scope) > 8 else ""

@@ -1,16 +1,10 @@
 """Assembles the Dash application."""
 
-import contextlib
-import io
-import os
 from pathlib import Path
-
-os.environ["REACT_VERSION"] = "19.2.4"  # Mantine needs React 19. Dash reads this on import, and prints that it did.
-
-with contextlib.redirect_stdout(io.StringIO()):
-    from dash import Dash, dcc, html, set_props
+from typing import Any
 
 import dash_mantine_components as dmc
+from dash import Dash, _dash_renderer, dcc, html, set_props
 
 from compiler.errors import PasslensError
 from viz.page.callbacks import connect
@@ -24,10 +18,15 @@ from viz.page.widgets import Child
 from viz.page.workspace import Workspace
 
 _ASSETS = Path(__file__).parents[2] / "assets"
+# Mantine's own dark greys are warmer than those of assets/page.css.
+_DARK = ["#e1e5eb", "#c4cad3", "#98a2b0", "#77818f", "#333a45", "#282e37", "#1c2027", "#15181d", "#111418", "#0c0e11"]
+_THEME: Any = {"colors": {"dark": _DARK}}
 _STORES = (Ids.ACTIONS, Ids.VIEW, Ids.WORK, Ids.POLL, Ids.COMPILE_STATE, Ids.RUN_STATE, Ids.DRAWING, Ids.DRAWN)
 
 
 def create_app(workspace: Workspace) -> Dash:
+    # Mantine needs React 19. The REACT_VERSION variable would come too late if the user has imported Dash already.
+    _dash_renderer._set_react_version("19.2.4")
     app = Dash(
         __name__,
         title="passlens",
@@ -54,7 +53,7 @@ def _layout() -> Child:
     shell = html.Div([top_bar(), html.Div(work, className="work"), welcome()], id=Ids.SHELL, className="shell")
     notices = dmc.NotificationContainer(id=Ids.NOTICE, position="bottom-center", containerWidth=560, limit=2)
     parts = [shell, notices, *dialogs(), *(dcc.Store(id=store) for store in _STORES)]
-    return dmc.MantineProvider(parts, defaultColorScheme="auto")
+    return dmc.MantineProvider(parts, defaultColorScheme="auto", theme=_THEME)
 
 
 def _show_error(error: Exception) -> None:

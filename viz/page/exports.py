@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 
 from compiler.errors import BadInput
-from compiler.export.onnx_model import save_onnx, to_onnx
 from compiler.ir.node import MAIN
 from compiler.ir.printer import to_text
 from compiler.runtime.arrays import write_arrays
@@ -52,7 +51,7 @@ def _drawing(sight: Sight, part: str) -> tuple[Drawing, str]:
 
 
 def _onnx(sight: Sight, path: Path) -> Path:
-    save_onnx(to_onnx(sight.moment.after, sight.source.graph.types), path)
+    sight.compilation.export(path, sight.stage.index, sight.rewrite or None)
     written = list(path.parent.iterdir())
     if len(written) == 1:
         return path

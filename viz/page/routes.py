@@ -23,10 +23,10 @@ def add_routes(server: Flask, workspace: Workspace) -> None:
 
     @server.before_request
     def refuse_other_sites() -> Response | None:
-        origin = request.headers.get("Origin")
-        return (
-            _message("Only the page itself may ask this.", 403) if origin and f"{origin}/" != request.host_url else None
-        )
+        is_foreign = request.headers.get("Origin", request.host_url).rstrip("/") != request.host_url.rstrip("/")
+        # A link may lead to the page itself.
+        is_foreign |= request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and request.path != "/"
+        return _message("Only the page itself may ask this.", 403) if is_foreign else None
 
     @server.post("/upload")
     def upload() -> Response:

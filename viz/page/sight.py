@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from compiler.compilation.stage import Stage
-from compiler.ir.graph import NODES, Graph
+from compiler.ir.graph import NODES, Graph, file_position
 from compiler.ir.node import MAIN, BodyId, Node, NodeId
 from viz.drawing.dot import to_dot
 from viz.drawing.moment import Moment
@@ -114,11 +114,19 @@ class Sight:
 
     @cached_property
     def changed(self) -> list[Node]:
-        """The nodes that the current rewrite is about."""
+        """The nodes that the current rewrite is about. Those that it leaves come first, and constants last."""
         if (rewrite := self.moment.rewrite) is None:
             return []
         ids = [*([rewrite.root.id] if rewrite.root else []), *self.moment.marks][:_MOST_REVEALED]
-        return [node for node in map(self.moment.node, dict.fromkeys(ids)) if node is not None]
+        nodes = filter(None, map(self.moment.node, dict.fromkeys(ids)))
+        return sorted(
+            nodes,
+            key=lambda node: (
+                self.moment.host(node) is not None,
+                node.id not in self.moment.after.nodes,
+                file_position(node),
+            ),
+        )
 
     @property
     def whole(self) -> Subject:

@@ -42,6 +42,11 @@ class _Recent(Generic[T]):
                 self._on_drop(self.items.pop(next(iter(self.items))))
             return item
 
+    def clear(self) -> None:
+        with self._lock:
+            while self.items:
+                self._on_drop(self.items.popitem()[1])
+
 
 class Workspace:
     def __init__(self) -> None:
@@ -88,7 +93,6 @@ class Workspace:
         return Path(tempfile.mkdtemp(dir=self._uploads.name))
 
     def close(self) -> None:
-        for jobs in (self._compilations.items, self._runs.items):
-            for job in list(jobs.values()):
-                job.cancel.set()
+        self._compilations.clear()
+        self._runs.clear()
         self._uploads.cleanup()

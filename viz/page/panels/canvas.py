@@ -45,7 +45,7 @@ def canvas() -> Child:
         button("Stage ›", does("step_stage", value=1), title="Next stage (→)"),
     ]
     view = [html.Div(id=Ids.GRAPH), html.Div(zoom, className="zoom"), html.Div(id=Ids.LEGEND, className="legend")]
-    parts = [(header, "canvas-header"), (view, "viewport"), (stepper, "stepper")]
+    parts: list[tuple[Child, str]] = [(header, "canvas-header"), (view, "viewport"), (stepper, "stepper")]
     return html.Main([html.Div(children, className=name) for children, name in parts], className="canvas")
 
 
@@ -63,7 +63,8 @@ def drawing(sight: Sight, drawn: str | None) -> dict[str, Any]:
         # When this changes, the drawing has nothing in common with the last, and the canvas starts afresh.
         "subject": [view.model, view.revision, sight.body, view.focus, view.focus and view.radius],
         "selected": selected,
-        "current": changed,
+        # The nodes of a rewrite that only sets types have no mark to stand out by.
+        "current": [] if sight.moment.marks else changed,
         "aim": {"selection": [*selected, *_near_value(sight)], "change": changed}.get(view.aim, []),
         "anchor": view.aim,
     }

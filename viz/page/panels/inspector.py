@@ -122,14 +122,10 @@ def _node(sight: Sight, node: Node) -> list[Child]:
 
 def _attributes(graph: Graph, node: Node) -> Child:
     def shown(name: str, value: object) -> Child:
-        text = code(shortened(attribute_text(value[:200] if isinstance(value, tuple) else value), 400))
-        cut = isinstance(value, tuple) and len(value) > 200
-        return [
-            text,
-            html.Span(
-                f" first 200 of {len(value):,}" if cut else "" if name in node.attrs else " default", className="muted"
-            ),
-        ]  # type: ignore[arg-type]
+        remark = "" if name in node.attrs else " default"
+        if isinstance(value, tuple) and len(value) > _MOST_ROWS:
+            value, remark = value[:_MOST_ROWS], f" first {_MOST_ROWS} of {len(value):,}"
+        return [code(shortened(attribute_text(value), 400)), html.Span(remark, className="muted")]
 
     return facts((name, shown(name, value)) for name, value in sorted(attrs_of(graph, node).items())[:100])
 

@@ -15,6 +15,7 @@ def stage_list(sight: Sight) -> list[Child]:
     progress = sight.compilation.progress
     done = list(progress.done)
     items = []
+    summary: Child
     for index, name in enumerate(progress.names):
         is_current = index == sight.stage_index
         if index < len(done):
@@ -47,11 +48,12 @@ def stage_summary(stage: Stage) -> list[Child]:
         return ["switched off"]
     if not stage.rewrites:
         return [f"{len(stage.refusals):,} declined" if stage.refusals else "no change", f" · {duration(stage.seconds)}"]
-    delta = html.Span(f"{change:+,} ".replace("-", "−"), className="delta") if change else None
-    return [
-        delta,
-        f"{'→ ' * bool(change)}{nodes:,} · {counted(len(stage.rewrites), 'rewrite')} · {duration(stage.seconds)}",
-    ]
+    delta = (
+        [html.B(f"{change:+,}".replace("-", "−"), className="delta"), f" node{'s' * (abs(change) > 1)} · "]
+        if change
+        else []
+    )
+    return [*delta, f"{counted(len(stage.rewrites), 'rewrite')} · {duration(stage.seconds)}"]
 
 
 def _expander(name: str, is_open: bool) -> Child:

@@ -1,7 +1,7 @@
 """What the stage or rewrite on screen did, and why. For stage 0, what the file holds."""
 
 import inspect
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from dash import html
@@ -14,7 +14,7 @@ from compiler.ir.record import Rewrite
 from sample_models import PREFIX, SAMPLES
 from viz.drawing.moment import Mark
 from viz.drawing.parts import body_title
-from viz.drawing.wording import op_title, shortened
+from viz.drawing.wording import common_scope, op_title, shortened
 from viz.page.sight import Sight
 from viz.page.widgets import Child, callout, code, does, duration, facts, heading, link, muted, node_link, rows, section
 
@@ -26,7 +26,7 @@ def stage_panel(sight: Sight) -> list[Child]:
     stage, rewrite = sight.stage, sight.moment.rewrite
     if rewrite is not None:
         return _rewrite(sight, rewrite)
-    return [*(_pass(sight, stage) if stage.index else _file(sight))]
+    return _pass(sight, stage) if stage.index else _file(sight)
 
 
 def _file(sight: Sight) -> list[Child]:
@@ -103,10 +103,6 @@ def _pass(sight: Sight, stage: Stage) -> list[Child]:
         ]
         for rule, count in Counter(rewrite.rule for rewrite in stage.rewrites).most_common()
     ]
-    refusals = [
-        html.Div([node_link(stage.graph.nodes[refusal.node]), muted([code(refusal.rule), f" {refusal.reason}"])])
-        for refusal in stage.refusals[:_MOST_ROWS]
-    ]
     idle = "This pass is switched off." if stage.disabled else "This pass found nothing to change."
     return [
         heading(stage.name, stage.description),
@@ -120,9 +116,21 @@ def _pass(sight: Sight, stage: Stage) -> list[Child]:
         if stage.rewrites
         else callout(idle),
         section("Rules that fired", rows(rules)),
-        section("Nearly matched, but declined", rows(refusals, len(stage.refusals))),
+        section("Nearly matched, but declined", *_refusals(stage)),
         _diff(sight) if stage.rewrites else None,
     ]
+
+
+def _refusals(stage: Stage) -> list[Child]:
+    by_rule = defaultdict(list)
+    for refusal in stage.refusals:
+        by_rule[refusal.rule].append(refusal)
+    groups = []
+    for rule, refusals in by_rule.items():
+        shown = [html.Div([node_link(stage.graph.nodes[x.node]), muted(x.reason)]) for x in refusals[:_MOST_ROWS]]
+        title = html.Summary([rule, html.Span(counted(len(refusals), "node"), className="aside")])
+        groups.append(html.Details([title, rows(shown, len(refusals))], open=len(stage.refusals) <= 3))
+    return groups
 
 
 def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
@@ -151,11 +159,18 @@ def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
 
 def _diff(sight: Sight) -> Child:
     lines = sight.moment.diff.lines()
+    scope = common_scope(sight.changed)
+    texts = (line[1:].strip().replace(scope, "…/") if scope else line[1:].strip() for line in lines[:_MOST_DIFF_LINES])
     shown = [
-        html.Div(f"{line[0]} {shortened(line[1:].strip(), 600)}", className="plus" if line[0] == "+" else "minus")
-        for line in lines[:_MOST_DIFF_LINES]
+        html.Div(f"{line[0]} {shortened(text, 600)}", className="plus" if line[0] == "+" else "minus")
+        for line, text in zip(lines, texts, strict=False)
     ]
     if not lines:
         return section("Diff", muted("The text form does not change."))
     rest = muted(f"And {counted(len(lines) - len(shown), 'more line')}. Shift → shows them one rewrite at a time.")
-    return section("Diff", html.Div(shown, className="diff"), rest if len(lines) > len(shown) else None)
+    return section(
+        "Diff",
+        html.Div(shown, className="diff"),
+        rest if len(lines) > len(shown) else None,
+        aside=scope and f"… is {shortened(scope[:-1], 40)}",
+    )

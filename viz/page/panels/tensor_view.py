@@ -38,7 +38,7 @@ def values_text(array: Array) -> str:
     while array.ndim > 5:
         array = array[0] if len(array) else array.ravel()
     corner = 3 if sum(size > 1 for size in array.shape) < 3 else 2
-    text = np.array2string(storable(array), max_line_width=120, precision=5, threshold=64, edgeitems=corner)
+    text = np.array2string(storable(array), max_line_width=120, precision=4, threshold=64, edgeitems=corner)
     return text[:6000]
 
 

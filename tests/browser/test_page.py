@@ -1,0 +1,215 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from playwright.sync_api import expect
+
+import passlens
+from sample_models import loop, transformer
+from tests.support.svg import parts
+
+ROOT = Path(__file__).parents[2]
+
+
+def settle(page):
+    page.wait_for_selector("#graph[data-stage]")
+    page.wait_for_selector("body:not(.waiting)")
+    return page
+
+
+def box(page, name, kind="node"):
+    return page.locator(f"#graph g.{kind}").filter(
+        has=page.locator("title", has_text=re.compile(f"^{re.escape(name)}\\s"))
+    )
+
+
+def go_to(page, stage):
+    page.click(f".stage-label[data-stage={stage}]")
+    settle(page)
+
+
+def download(page, what):
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download() as started:
+        page.click(f"#exports [data-value='{what}']")
+    page.keyboard.press("Escape")
+    return started.value
+
+
+@pytest.fixture
+def app_py(tmp_path):
+    """The address that `python app.py MODEL` prints."""
+    (tmp_path / "model.onnx").write_bytes(transformer.build())
+    command = [sys.executable, ROOT / "app.py", "model.onnx", "--no-browser", "--port", "0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+
+
+def test_open_step_select_run_and_export(visit, app_py, tmp_path):
+    compilation = passlens.load(tmp_path / "model.onnx").compile()
+    page = visit(url=app_py)
+    for index in range(len(compilation.stages)):
+        expect(page.locator("#graph")).to_have_attribute("data-stage", str(index))
+        page.keyboard.press("ArrowRight")
+    settle(page)
+
+    gelu = next(node for node in compilation.stage().graph.nodes.values() if node.op == "Gelu")
+    page.keyboard.press("/")
+    page.keyboard.type("op:gelu")
+    expect(page.locator(".match")).to_have_count(1)
+    page.keyboard.press("Enter")
+    expect(box(page, gelu.name)).to_have_class(re.compile("selected"))
+    expect(box(page, gelu.name)).to_be_in_viewport()
+    expect(page.locator("#panel .timeline")).to_contain_text("Erf")
+
+    page.click("#run")
+    output = next(iter(compilation.run().outputs.values()))
+    expect(page.locator("#panel .figures")).to_contain_text(f"{output.max():.6g}")
+    expect(page.locator("#panel .js-plotly-plot .bars")).to_be_visible()
+
+    saved = download(page, "screen.svg")
+    assert saved.suggested_filename == "model-11-remove_dead_code.view.svg"
+    on_screen = {text.partition("\n")[0] for text in page.locator("#graph g.node > title").all_text_contents()}
+    assert parts(saved.path().read_bytes()).keys() == on_screen
+    assert "Gelu" in {node.op_type for node in onnx.load(download(page, "stage.onnx").path(), "protobuf").graph.node}
+
+
+def test_no_quick_key_press_is_lost(visit):
+    page = settle(visit("?model=sample:cnn"))
+    for key in ["ArrowRight"] * 9 + ["ArrowLeft"] * 2:
+        page.keyboard.press(key)
+    assert settle(page).locator("#graph").get_attribute("data-stage") == "7"
+
+
+def test_a_rewrite_shows_its_change_and_the_url_restores_it(visit):
+    page = settle(visit("?model=sample:cnn&stage=fuse"))
+    for _ in range(3):
+        page.keyboard.press("Shift+ArrowRight")
+    for tab in (settle(page), settle(visit("?" + page.url.partition("?")[2]))):
+        expect(tab.locator("#caption")).to_contain_text("rewrite 3 of")
+        expect(tab.locator("#panel .diff .minus").first).to_be_visible()
+        expect(tab.locator("#graph g.node.removed")).to_be_in_viewport()
+        expect(tab.locator("#stages .step.current")).to_be_in_viewport()
+
+
+def test_the_selected_node_keeps_its_place_across_a_step(visit):
+    page = settle(visit("?model=sample:cnn&stage=inline"))
+    node = box(page, "conv1/Relu")
+    node.click()
+    before = settle(page) and node.bounding_box()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#graph")).to_have_attribute("data-stage", "3")
+    expect(node).to_have_class(re.compile("selected"))
+    assert node.bounding_box()["y"] == pytest.approx(before["y"], abs=3)
+
+
+def test_scopes_close_and_open_and_the_dot_text_follows(visit):
+    page = settle(visit("?model=sample:cnn&tab=dot"))
+    box(page, "conv1", "cluster").locator("text").click()
+    expect(box(page, "conv1/Relu")).to_have_count(0)
+    expect(page.locator(".dot-text")).not_to_contain_text("conv1/Pad")
+    box(page, "conv1").click()
+    expect(box(page, "conv1/Relu")).to_be_visible()
+    expect(page.locator(".dot-text")).to_contain_text("conv1/Pad")
+
+
+def test_nested_graphs_focus_and_escape(visit):
+    page = settle(visit("?model=sample:loop"))
+    box(page, "descend").dblclick()
+    expect(page.locator("#crumbs")).to_contain_text("descend/body")
+    whole = settle(page).locator("#graph g.node.op").count()
+    box(page, "unfinished").click()
+    page.keyboard.press("n")
+    expect(page.locator("#crumbs")).to_contain_text("Focus")
+    assert 1 < settle(page).locator("#graph g.node.op").count() < whole
+    for _ in range(3):
+        page.keyboard.press("Escape")
+    expect(box(page, "descend")).to_be_visible()
+
+
+def test_pan_zoom_and_fit(visit):
+    page = settle(visit("?model=sample:cnn"))
+    first, last = box(page, "image"), box(page, "probabilities")
+    start = first.bounding_box()
+    page.mouse.move(300, 300)
+    page.mouse.down()
+    page.mouse.move(340, 330)
+    page.mouse.up()
+    assert first.bounding_box()["x"] == pytest.approx(start["x"] + 40, abs=1)
+    page.keyboard.press("+")
+    assert first.bounding_box()["width"] > start["width"] * 1.2
+    page.keyboard.press("f")
+    expect(first).to_be_in_viewport()
+    expect(last).to_be_in_viewport()
+
+
+def test_opening_by_sample_path_and_upload_and_a_bad_file_loses_nothing(visit, tmp_path):
+    (tmp_path / "one.onnx").write_bytes(loop.build())
+    (tmp_path / "two.onnx").write_bytes(transformer.build())
+    (tmp_path / "empty.onnx").touch()
+    page = visit()
+    page.get_by_role("button", name="Small CNN").click()
+    expect(page.locator("#model-title")).to_contain_text("cnn.pb")
+
+    page.keyboard.press("o")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Path of a model").fill(str(tmp_path / "empty.onnx"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("empty.onnx is empty")
+    expect(page.locator("#model-title")).to_contain_text("cnn.pb")
+    dialog.get_by_label("Path of a model").fill(str(tmp_path / "one.onnx"))
+    page.keyboard.press("Enter")
+    expect(box(page, "descend")).to_be_visible()
+
+    expect(dialog).to_have_count(0)
+    page.keyboard.press("o")
+    with page.expect_file_chooser() as chooser:
+        dialog.locator(".drop-zone").click()
+    chooser.value.set_files(tmp_path / "two.onnx")
+    expect(page.locator("#model-title")).to_contain_text("two.onnx")
+
+
+def test_sizes_backend_switches_and_uploaded_arrays_reach_the_run(visit, tmp_path):
+    image = np.random.default_rng(0).random((2, 32, 32, 3), np.float32)
+    np.savez(tmp_path / "inputs.npz", image=image)
+    passlens.load_sample("cnn").compile().run({"image": image}).save(tmp_path / "expect.npz")
+    page = settle(visit("?model=sample:cnn&stage=remove_dead_code&tab=run"))
+    page.get_by_role("switch", name="Switch fuse off").click()
+    expect(box(page, "conv2/batch_norm/FusedBatchNormV3")).to_have_count(1)
+    page.get_by_role("button", name="Backend").click()
+    page.get_by_role("menuitem", name="numpy").click()
+    expect(page.locator("#backend-label")).to_have_text("numpy")
+    settle(page).get_by_label("image.0").fill("5")
+    page.click("#run")
+    expect(page.locator("#panel .output")).to_contain_text("f32[5,10]")
+    expect(page.locator("#panel header")).to_contain_text("on numpy")
+
+    page.get_by_label("image.0").fill("")
+    for name in ("inputs", "expect"):
+        with page.expect_file_chooser() as chooser:
+            page.click(f"[data-action=upload][data-value={name}]")
+        chooser.value.set_files(tmp_path / f"{name}.npz")
+        expect(page.locator(f"input[name={name}]")).to_have_value(re.compile(f"{name}.npz$"))
+    page.click("#run")
+    expect(page.locator("#panel .callout.good")).to_contain_text("matches")
+
+
+def test_a_models_text_is_never_markup(visit, tmp_path):
+    name = "<img src=x onerror=alert(1)><b id=evil>"
+    b = passlens.Builder()
+    passlens.load(b.finish(**{name: b.op("Relu", b.input("x", "f32[2]"), name=name)})).compile().export(
+        tmp_path / "m.onnx"
+    )
+    page = settle(visit(f"?model={tmp_path / 'm.onnx'}"))
+    page.locator("#graph g.node.op").click()
+    expect(page.locator("#panel header")).to_contain_text(name)
+    page.click("#run")
+    expect(page.locator("#panel .output")).to_contain_text(name)
+    expect(page.locator("#evil, img")).to_have_count(0)

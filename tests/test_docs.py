@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import passlens
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1], {})
+    assert {file.name for file in tmp_path.iterdir()} == {"fused.svg", "fused.onnx"}
+
+
+def test_every_public_name_is_documented():
+    text = (ROOT / "docs/python.md").read_text()
+    assert [name for name in passlens.__all__ if not re.search(rf"`{name}\b", text)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\(([\w./-]+\.md)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,158 @@
+import io
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from PIL import Image
+
+import passlens
+from tests.support.svg import parts
+from viz.drawing.wording import printable
+
+LAYERS = """
+    graph(%x: f32[batch_size,4]):
+      %w = const f32[4,4] [1,0,0,0, 0,1,0,0, 0,0,1,0, 0,0,0,1]
+      %two = Constant() {value_float=2.0} named first/two
+      %a = MatMul(%x, %w) named first/product
+      %b = Mul(%a, %two) named first/double
+      %c = Identity(%b) named second/copy
+      %d = Relu(%c) named second/relu after first/product
+      return %d as y
+"""
+
+
+@pytest.fixture(scope="module")
+def layers():
+    return passlens.load(passlens.parse_graph(LAYERS)).compile()
+
+
+def boxes(subject, **options):
+    return parts(passlens.draw(subject, **options).render("svg"))
+
+
+def test_constants_lie_inside_their_users(layers):
+    drawn = boxes(layers.stage(0))
+    assert drawn.keys() == {"x", "d", "first/product", "first/double", "second/copy", "second/relu"}
+    assert drawn["first/product"] == ["MatMul", "product", "B: f32[4,4]"]
+    assert drawn["first/double"] == ["Mul", "double", "B: 2"]
+
+
+def test_level_two_gives_constants_their_own_boxes(layers):
+    drawn = boxes(layers.stage(0), level=2)
+    assert drawn["w"] == ["w", "f32[4,4]"]
+    assert drawn["first/two"] == ["Constant", "two", "2"]
+    assert drawn["first/double"] == ["Mul", "double"]
+
+
+def test_edges_show_types_and_control_edges_are_dashed(layers):
+    drawing = passlens.draw(layers.stage("infer_shapes"))
+    assert [text.strip() for text in parts(drawing.render("svg"), "edge")["a"]] == ["f32[batch,4]"]
+    assert sum("style=dashed" in line for line in drawing.dot.splitlines() if "->" in line) == 1
+
+
+def test_changes_are_marked_in_text_as_well_as_colour(layers):
+    stage = layers.stage("remove_no_ops")
+    drawn = boxes(stage, show_removed=True)
+    assert drawn["second/copy"][0].strip() == "−"
+    assert drawn["second/relu"][0].strip() == "~"
+    assert drawn["first/product"][0] == "MatMul"
+    assert "second/copy" not in boxes(stage)
+
+
+def test_a_folded_scope_counts_its_nodes_and_changes(layers):
+    drawing = passlens.draw(layers.stage("remove_no_ops"), show_removed=True, max_boxes=2)
+    assert [text.strip() for text in parts(drawing.render("svg"))["second"]] == ["▸", "second", "1 node", "~1", "−1"]
+    assert drawing.folded == ["first", "second"]
+
+
+def test_a_scope_is_drawn_with_the_values_at_its_border(layers):
+    assert boxes(layers.stage(0), subgraph="first").keys() == {"x", "first/product", "first/double", "b"}
+
+
+def test_a_neighbourhood_reaches_as_far_as_its_radius(layers):
+    near = boxes(layers.stage(0), nodes=["first/double"], radius=1)
+    assert {name for name in near if "/" in name} == {"first/product", "first/double", "second/copy"}
+
+
+def test_a_nested_graph_shows_what_it_captures():
+    drawn = boxes(passlens.load_sample("loop").graph, subgraph="descend/body")
+    assert "target" in drawn
+    assert "descend" not in drawn
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"subgraph": "third"}, "outermost scopes are 'first', 'second'"),
+        ({"nodes": ["nobody"]}, "no node named 'nobody'"),
+        ({"level": 3}, "The level is 1"),
+        ({"rewrite": 4}, "has 0 rewrites"),
+    ],
+)
+def test_a_part_that_is_not_there_is_refused(layers, options, message):
+    with pytest.raises(passlens.BadInput, match=message):
+        passlens.draw(layers.stage(0), **options)
+
+
+def test_faults_are_marked_on_their_nodes():
+    graph = passlens.parse_graph("graph():\n %a = Add(%b, %lost)\n %b = Relu(%a)\n return %b as y")
+    drawn = boxes(graph)
+    assert drawn["lost"][-1] == "! nothing produces it"
+    assert drawn["a"][-1].startswith("! ")
+
+
+def test_files_are_written_by_their_extension(layers, tmp_path):
+    drawing = passlens.draw(layers.stage(0))
+    for name in ("a.DOT", "a.svg", "a.png"):
+        drawing.save(tmp_path / name)
+    assert (tmp_path / "a.DOT").read_text() == drawing.dot
+    assert "first/product" in parts((tmp_path / "a.svg").read_bytes())
+    assert np.asarray(Image.open(io.BytesIO((tmp_path / "a.png").read_bytes())).convert("L")).std() > 10
+    with pytest.raises(passlens.BadInput, match="not 'pdf'"):
+        drawing.save(tmp_path / "a.pdf")
+    assert not (tmp_path / "a.pdf").exists()
+
+
+HOSTILE = [
+    "<script>",
+    "</td>",
+    "&amp;",
+    "&x;",
+    '"',
+    "\\",
+    "\\N",
+    "\\n",
+    "]]>",
+    "--",
+    "\x00",
+    "\x1b",
+    "模型",
+    "é",
+    ">",
+    "{",
+]
+
+
+@given(
+    st.lists(
+        st.sampled_from(HOSTILE) | st.characters(exclude_categories=["Cs", "Z"], exclude_characters="\n/"),
+        min_size=1,
+        max_size=3,
+    )
+)
+@example(["\\"])
+@example(["&lt;", "\\\\N"])
+def test_a_models_text_stays_text(pieces):
+    text = "".join(pieces).replace("/", "")
+    b = passlens.Builder()
+    x = b.input(f"i{text}", "f32[2]")
+    y = b.op("Relu", b.op(f"d::o{text}", x, name=f"s{text}/a{text}"), name=f"s{text}/b")
+    svg = passlens.draw(b.finish(y=y)).render("svg")
+    tags = {element.tag.rpartition("}")[2] for element in ElementTree.fromstring(svg).iter()}
+    assert tags <= {"svg", "g", "title", "text", "path", "polygon", "polyline"}
+    shown = printable(text)
+    assert parts(svg)[f"s{shown}/a{shown}"][0] == f"o{shown}" or len(shown) > 26
+    assert f"i{shown}" in parts(svg)
+    assert f"s{shown}" in parts(svg, "cluster")

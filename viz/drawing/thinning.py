@@ -1,0 +1,64 @@
+"""Leaves out the edges that make a layout slow and unreadable. The box at the end of one names the value instead."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from viz.drawing.elements import Box, Edge
+from viz.drawing.wording import shortened
+
+# A value with more users than this, such as a mask, keeps only the edges to its nearest.
+_MOST_USERS, _NEAREST = 8, 2
+# Graphviz adds a hidden node wherever an edge passes a row, and those set its time. An unrolled RNN has tens of
+# thousands. The longest edges go until the rest are within this count, but never one that is short.
+_MOST_ROWS_PASSED, _SHORT = 1000, 8
+
+
+def thinned(edges: Sequence[Edge], boxes: Mapping[str, Box]) -> list[Edge]:
+    """The edges to draw. The boxes at both ends of each other edge get a line about it."""
+    rows = _rows(edges)
+
+    def length(edge: Edge) -> int:
+        return abs(rows[edge.target] - rows[edge.source]) - 1
+
+    by_value = defaultdict(list)
+    for edge in sorted(edges, key=length):
+        by_value[edge.source, edge.value].append(edge)
+    dropped = {edge for group in by_value.values() if len(group) > _MOST_USERS for edge in group[_NEAREST:]}
+    passed = 0
+    for edge in sorted((edge for edge in edges if edge not in dropped), key=length):
+        passed += length(edge)
+        if passed > _MOST_ROWS_PASSED and length(edge) > _SHORT:
+            dropped.add(edge)
+    for (source, value), group in by_value.items():
+        for edge in [edge for edge in group if edge.label][1:]:
+            edge.label = ""  # one label per value is enough
+        hidden = [edge for edge in group if edge in dropped and not edge.removed]
+        for edge in hidden:
+            name = f"after {boxes[source].tooltip}" if value is None else edge.tooltip
+            boxes[edge.target].lines.append(f"← {shortened(name.splitlines()[0] if name else '', 24)}")
+        if hidden:
+            boxes[source].lines.append(f"→ {len(hidden)} not drawn")
+    return [edge for edge in edges if edge not in dropped]
+
+
+def _rows(edges: Sequence[Edge]) -> dict[str, int]:
+    """About where the layout will put each box. Folded scopes can form cycles, which are broken anywhere."""
+    before, after = defaultdict(list), defaultdict(list)
+    for edge in edges:
+        before[edge.target].append(edge.source)
+        after[edge.source].append(edge.target)
+    waiting = {box: len(before[box]) for box in (*after, *before)}
+    ready = [box for box, count in waiting.items() if not count]
+    rows: dict[str, int] = {}
+    while waiting:
+        box = ready.pop() if ready else next(iter(waiting))
+        del waiting[box]
+        rows[box] = max((rows[earlier] + 1 for earlier in before[box] if earlier in rows), default=0)
+        for later in after[box]:
+            if later in waiting:
+                waiting[later] -= 1
+                ready += [later] * (not waiting[later])
+    for box in reversed(rows):  # a weight's chain sits just above its first user, not at the top
+        if after[box] and len(after[box]) >= len(before[box]):
+            rows[box] = max(rows[box], min(rows[later] for later in after[box]) - 1)
+    return rows
