@@ -17,7 +17,7 @@ from compiler.export.onnx_parts import node_proto, tensor_proto
 from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, Node, ValueId, attributes_key
-from compiler.ir.ops import find_schema
+from compiler.ir.ops import find_schema, schema_of, trimmed
 from compiler.ir.types import MapType, OptionalType, SequenceType, TensorType, Type, element_dtype, without_shape
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
@@ -135,7 +135,8 @@ def _model(
         output=[value_info(_name(value), TensorType()) for value in outputs],
     )
     for node in nodes:
-        proto.node.append(node_proto(graph, node, list(map(_name, node.inputs)), list(map(_name, node.outputs))))
+        operands = trimmed(node.inputs, schema_of(graph, node))  # its DFT crashes on a last input that is left out
+        proto.node.append(node_proto(graph, node, list(map(_name, operands)), list(map(_name, node.outputs))))
         proto.node[-1].name = f"node#{node.id}"  # lets us find the node again in an error's text
     opsets = {node.domain: graph.opset_of(node) or 1 for node in nodes}
     return model_around(proto, {**opsets, "": min(opsets.get("", graph.opsets.get("", 21)), _top_opset())})

@@ -1,5 +1,6 @@
 """Nodes that ONNX Runtime loads, but then computes wrongly, rejects, or ends the process on."""
 
+from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, Node
 from compiler.ir.types import TensorType, as_tensor
@@ -22,6 +23,10 @@ def known_gap(graph: Graph, node: Node) -> str | None:
             return "it crashes on a negative batch_dims"
         case "Range" if all(map(graph.constant, node.inputs)) and any(operand(slot).rank for slot in range(3)):
             return "it takes constant operands only as scalars"
+        case "ScatterElements" if operand(0).dtype is DType.FLOAT16 and attrs.get("reduction") in ("add", "mul"):
+            return "it cannot add or multiply f16 as it scatters"
+        case "ScatterND" if operand(0).dtype is DType.FLOAT16 and attrs.get("reduction", "none") != "none":
+            return "it cannot reduce f16 as it scatters"
         case "Split" if attrs.get("num_outputs", len(node.outputs)) != len(node.outputs):
             return "it crashes if num_outputs is not the number of outputs"
         case "SequenceInsert" | "SequenceAt" | "SequenceErase" if (

@@ -18,7 +18,7 @@ from compiler.compilation.options import Options
 from compiler.compilation.result import RunResult
 from compiler.compilation.stage import Stage
 from compiler.compilation.stages import Stages
-from compiler.errors import BadInput, Cancelled, PasslensError, Unsupported, listing
+from compiler.errors import BadInput, Cancelled, MissingWeights, PasslensError, Unsupported, listing
 from compiler.export.onnx_model import save_onnx, to_onnx
 from compiler.ir.diff import Diff
 from compiler.ir.editor import Editor
@@ -131,13 +131,16 @@ class Compilation:
             raise BadInput("These inputs need their own compilation, so only whole stages can run. " + " ".join(notes))
         executable = fitted._executable_for(index, rewrites, backends, backend_options, cancel)
         began = time.perf_counter()
-        for run in range(runs):
-            execution = executor.Execution(executable, list(values.values()), seed, run, max_iterations)
-            for event in execution:
-                if cancel is not None and cancel.is_set():
-                    raise Cancelled("The run was cancelled.")
-                if observer is not None:
-                    observer(event)
+        try:
+            for run in range(runs):
+                execution = executor.Execution(executable, list(values.values()), seed, run, max_iterations)
+                _finish(execution, observer, cancel)
+        except BadInput as error:
+            if given is None and values and not isinstance(error, MissingWeights):
+                raise BadInput(
+                    f"{error}\nThe inputs were made up, and may not suit this model. Give your own."
+                ) from None
+            raise
         plan = executable.plan
         outputs = dict(zip(plan.graph.main.output_names, execution.outputs, strict=True))
         seconds = time.perf_counter() - began
@@ -218,6 +221,16 @@ class Compilation:
         executable = executor.Executable(plan, backends)
         self._executable = (key, executable)
         return executable
+
+
+def _finish(
+    execution: executor.Execution, observer: Callable[[executor.Event], None] | None, cancel: Event | None
+) -> None:
+    for event in execution:
+        if cancel is not None and cancel.is_set():
+            raise Cancelled("The run was cancelled.")
+        if observer is not None:
+            observer(event)
 
 
 def _with_inputs_of(file: Graph, graph: Graph) -> Graph:

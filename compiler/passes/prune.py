@@ -120,7 +120,11 @@ def remove_unused_definitions(gate: Gate) -> None:
     weights = [value for value in graph.constants if not graph.use_count(value)]
     reason = f"Nothing uses {counted(len(functions), 'function')} and {counted(len(weights), 'weight')}."
     with gate.rewrite(remove_unused_definitions, reason):
-        graph.forget_unused([*weights, *(value for function in functions for value in graph.remove_body(function))])
+        # All nodes go before any function does, since these functions may call each other.
+        nodes = [node for function in functions for node in graph.members(function.id)]
+        touched = [value for node in nodes for value in graph.remove_node(node)]
+        touched += [value for function in functions for value in graph.remove_body(function)]
+        graph.forget_unused([*weights, *touched])
 
 
 def _called_from(graph: Graph, roots: Iterable[BodyId]) -> set[BodyId]:

@@ -84,6 +84,22 @@ def test_nodes_that_would_end_the_process_never_reach_it(inputs, lines):
     assert "crashes" in backend.OnnxRuntimeBackend({}).refusal(graph, graph.order()[0])
 
 
+@pytest.mark.parametrize(("op", "indices"), [("ScatterND", "[1,1]"), ("ScatterElements", "[1]")])
+def test_a_node_that_it_would_reject_only_in_the_run_goes_to_numpy(op, indices):
+    text = f"""graph(%x: f16[1]):
+        %i = const i64{indices} [0]
+        %y = {op}(%x, %i, %x) {{reduction="add"}}
+        return %y"""
+    result = compiled(text).run({"x": [2]})
+    assert (result.nodes_by_backend, result.outputs["y"].tolist()) == ({"numpy": 1}, [4])
+
+
+def test_a_last_input_that_is_left_out():
+    result = compiled("graph(%x: f32[1,2,1]):\n %y = DFT(%x, none, none)\n return %y").run({"x": [[[1], [2]]]})
+    assert result.nodes_by_backend == {"onnxruntime": 1}
+    np.testing.assert_allclose(result.outputs["y"], [[[3, 0], [-1, 0]]], atol=1e-6)
+
+
 def test_it_is_imported_only_for_a_run_and_with_telemetry_off():
     script = f"""
 import os, sys, passlens

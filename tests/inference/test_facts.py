@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from compiler.limits import MAX_NESTING
 from tests.support.facts import false_claims
 from tests.support.onnx_text import compiled, model_of, runtime_outputs
 
@@ -94,6 +95,15 @@ def test_a_loop_has_what_holds_in_every_iteration(step, carried, stacked):
 def test_a_change_that_takes_several_iterations_to_arrive_is_found():
     body = "body body(%i, %go, %a, %b, %d):\n %w = Flatten(%d)\n return %go, %b, %d, %w"
     assert inferred(f"%y, %p, %q = Loop(%k, none, %x, %x, %x)\n{body}") == "f32"
+
+
+def test_loops_nested_to_the_limit_do_not_take_exponential_time():
+    depth = MAX_NESTING - 1
+    opening = [f"%y{n} = Loop(%k, none, %v{n})\nbody body(%i{n}, %go{n}, %v{n + 1}):" for n in range(depth)]
+    closing = [f"return %go{n}, %y{n + 1}" for n in reversed(range(depth))]
+    innermost = f"%y{depth} = Concat(%v{depth}, %v0) {{axis=0}}"
+    compilation = compiled("\n".join(["graph(%k: i64[], %v0: f32[1]):", *opening, innermost, *closing, "return %y0"]))
+    assert compilation.run({"k": 1, "v0": [5]}).outputs["y0"].tolist() == [5, 5]
 
 
 def test_declared_shapes_that_are_out_of_date_are_not_believed():

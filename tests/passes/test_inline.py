@@ -83,6 +83,15 @@ def test_a_function_that_calls_itself_stays_and_is_refused():
         compilation.run()
 
 
+def test_a_call_that_passes_a_graph_stays_and_is_refused():
+    function = (
+        "F <g> (p) => (q) { c = Cast <to = 9> (p) q = If <then_branch: graph = @g, else_branch: graph = @g> (c) }"
+    )
+    model = calling("y = my.F <g = b () => (float[2,2] t) { t = Neg(x) }> (x)", HEAD + function)
+    with pytest.raises(Unsupported, match="passes a graph as an attribute"):
+        compiled(model).run()
+
+
 def test_calls_that_double_at_each_level_are_refused_before_copying():
     doubling = [HEAD + f"F{n} (p) => (q) {{ t = my.F{n + 1}(p) q = my.F{n + 1}(t) }}" for n in range(40)]
     compilation = compiled(calling("y = my.F0(x)", *doubling, HEAD + "F40 (p) => (q) { q = Neg(p) }"))

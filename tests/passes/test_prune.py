@@ -7,6 +7,9 @@ from tests.support.onnx_text import compiled
 GRAPH = """
     function unused(%p):
       return %p
+    function caller(%q):
+      %r = my::unused(%q) calls function=unused
+      return %r
     graph(%x: f32[?,2], %other: f32[2]):
       %w = const f32[2] [10.0, 20.0]
       %a = Add(%x, %w)

@@ -47,6 +47,11 @@ def test_indices_stay_inside_the_shortest_table_that_they_reach():
     assert "made up from seed 0" in result.notes[0]
 
 
+def test_a_failure_says_that_the_inputs_were_made_up():
+    with pytest.raises(BadInput, match=r"Reshape 'y' .*\nThe inputs were made up"):
+        compiled("graph(%x: f32[7], %shape: i64[2]):\n %y = Reshape(%x, %shape)\n return %y").run()
+
+
 def test_what_cannot_be_made_up_says_so():
     with pytest.raises(BadInput, match="Cannot make up the input 'x'"):
         made_up(x="f32")

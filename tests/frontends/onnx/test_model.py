@@ -5,6 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import passlens
 from compiler.ir.verifier import FaultKind
+from compiler.limits import MAX_NESTING
 from passlens import BadInput, Unsupported
 from tests.support.onnx_text import assert_runs_like_runtime, compiled, model_of
 
@@ -119,6 +120,20 @@ def test_a_faulty_graph_opens_and_only_what_needs_the_fault_is_refused(nodes, ki
     with pytest.raises(BadInput, match=message):
         compiled(model).run()
     assert compiled(model, fetch=["fine"]).run({"x": np.float32([1, 2])}).outputs["fine"].tolist() == [-1, -2]
+
+
+def test_graphs_may_nest_up_to_the_limit():
+    def nested(depth):
+        model = model_of(CHAIN)
+        graph = model.graph
+        for _ in range(depth):
+            graph = graph.node.add(op_type="Holder").attribute.add(name="inner").g
+            graph.name = "inner"
+        return model.SerializeToString()
+
+    assert len(passlens.load(nested(MAX_NESTING)).graph.bodies) == MAX_NESTING + 1
+    with pytest.raises(Unsupported, match="nest more than 30 deep"):
+        passlens.load(nested(MAX_NESTING + 1))
 
 
 def test_later_edits_of_a_proto_do_not_reach_the_model():
