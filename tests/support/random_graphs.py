@@ -301,7 +301,8 @@ class _Net:
                 target = self.operand_shape(x)
                 return self.op("Expand", x, self.integers(target), shape=np.broadcast_shapes(self.shapes[x], target))
         op, neutral = self.pick(("Add", -0.0), ("Add", 0.0), ("Sub", 0.0), ("Mul", 1), ("Div", 1))
-        constant = self.constant(np.full(self.operand_shape(x), self.mostly(neutral, neutral + 0.01)))
+        shape = self.operand_shape(x) if self.chance(0.7) else [2] + [1] * len(self.shapes[x])
+        constant = self.constant(np.full(shape, self.mostly(neutral, neutral + 0.01)))
         return self.op(op, x, constant) if op == "Div" else self.either_way(op, x, constant)
 
     def twins(self, x):
