@@ -50,15 +50,11 @@ def test_fused_conv(activation, parameters):
         )
 
 
-def test_layer_norms_with_a_skip():
-    gamma, beta, bias = (floats(WIDTH, seed=seed) for seed in range(3))
+def test_rms_norm_with_a_skip():
+    gamma, bias = (floats(WIDTH, seed=seed) for seed in range(2))
     for skip in (floats(BATCH, LENGTH, WIDTH, seed=1), floats(LENGTH, WIDTH)):
-        assert_agrees("com.microsoft::SkipLayerNormalization", X, skip, gamma)
-        assert_agrees(
-            "com.microsoft::SkipLayerNormalization", X, skip, gamma, beta, bias, outputs=[1, 0, 0, 1], epsilon=0.1
-        )
         assert_agrees("com.microsoft::SkipSimplifiedLayerNormalization", X, skip, gamma, bias, outputs=[1, 0, 0, 1])
-    assert "mean" in refused("com.microsoft::SkipLayerNormalization", X, X, gamma, outputs=2)
+    assert "mean" in refused("com.microsoft::SkipSimplifiedLayerNormalization", X, X, gamma, outputs=2)
 
 
 def test_embedding_with_layer_norm():

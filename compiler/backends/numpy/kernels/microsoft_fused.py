@@ -120,14 +120,8 @@ def _gives_statistics(node: Node) -> str | None:
     return "its kernel gives no mean or variance" if any(value != ABSENT for value in node.outputs[1:3]) else None
 
 
-@kernel("com.microsoft::SkipLayerNormalization", widens=True, refuses=_gives_statistics)
-def skip_layer_normalization(
-    x: Array, skip: Array, gamma: Array, beta: Array | None = None, bias: Array | None = None, *, epsilon: float = 1e-12
-) -> tuple[Array, None, None, Array]:
-    total = _plus(x + skip, bias)
-    return _plus(standardize(total, (-1,), epsilon)[0] * gamma, beta), None, None, total
-
-
+# SkipLayerNormalization has no kernel here, and so goes to ONNX Runtime. That runtime's kernel is the op's only
+# definition, and where a row's mean dwarfs its spread, the kernel's rounding shows: exact arithmetic is 1e-3 away.
 @kernel("com.microsoft::SkipSimplifiedLayerNormalization", widens=True, refuses=_gives_statistics)
 def skip_simplified_layer_normalization(
     x: Array, skip: Array, gamma: Array, bias: Array | None = None, *, epsilon: float = 1e-12
