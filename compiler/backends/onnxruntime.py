@@ -210,7 +210,9 @@ def _cause(error: Exception) -> str:
 
 def _failure(sequence: OpSequence, error: Exception) -> PasslensError:
     found = re.search(r"node#(\d+)", str(error))
-    node = next((node for node in sequence.nodes if found and node.id == int(found[1])), None)
-    where = f"{node.op_type} {node.name!r}" if node else f"One of {listing(node.name for node in sequence.nodes)}"
-    is_ours_to_refuse = "NOT_IMPLEMENTED" in str(error) or "allocat" in str(error).lower()
+    suspects = [node for node in sequence.nodes if found and node.id == int(found[1])] or sequence.nodes
+    names = listing(node.name for node in suspects)
+    where = f"One of {names}" if suspects[1:] else f"{suspects[0].op_type} {names}"
+    # It cannot take text that is not UTF-8, which numpy can.
+    is_ours_to_refuse = isinstance(error, UnicodeError) or re.search("NOT_IMPLEMENTED|[Aa]llocat", str(error))
     return (Unsupported if is_ours_to_refuse else BadInput)(f"{where} failed on onnxruntime: {_cause(error)}")

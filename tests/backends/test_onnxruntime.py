@@ -7,7 +7,7 @@ import pytest
 
 import passlens
 from compiler.backends import onnxruntime as backend
-from passlens import BadInput
+from passlens import BadInput, Unsupported
 from tests.support.onnx_text import compiled
 
 NEG = "graph(%x: f32[2]):\n %y = Neg(%x)\n return %y"
@@ -92,6 +92,11 @@ def test_a_node_that_it_would_reject_only_in_the_run_goes_to_numpy(op, indices):
         return %y"""
     result = compiled(text).run({"x": [2]})
     assert (result.nodes_by_backend, result.outputs["y"].tolist()) == ({"numpy": 1}, [4])
+
+
+def test_text_that_is_not_utf8_is_beyond_it_and_not_bad_input():
+    with pytest.raises(Unsupported, match=r"^StringConcat 'y' failed on onnxruntime"):
+        compiled("graph(%x: string):\n %y = StringConcat(%x, %x)\n return %y").run({"x": np.array([b"\xff"])})
 
 
 def test_a_last_input_that_is_left_out():
