@@ -44,7 +44,7 @@ def attribute_proto(name: str, value: Any, declared: int | None = None) -> Attri
     elif declared == AttributeProto.FLOATS and isinstance(plain, list):
         plain = [float(item) if isinstance(item, int) else item for item in plain]
     kind = (declared or AttributeProto.INTS) if plain == [] else None
-    return helper.make_attribute(name, plain, attr_type=kind)  # type: ignore[arg-type]
+    return helper.make_attribute(name, plain, attr_type=kind)
 
 
 def _plain(value: Any) -> Any:
@@ -64,7 +64,7 @@ def node_proto(graph: Graph, node: Node, inputs: Sequence[str], outputs: Sequenc
     """The node without its nested graphs."""
     proto = NodeProto(name=node.name, op_type=node.op_type, domain=node.domain, input=inputs, output=outputs)
     schema = schema_of(graph, node)
-    declared = schema.attributes if schema and node.attrs else {}
+    declared: dict[str, Any] = schema.attributes if schema and node.attrs else {}
     for name, value in node.attrs.items():
         try:
             proto.attribute.append(attribute_proto(name, value, int(declared[name].type) if name in declared else None))

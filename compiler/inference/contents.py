@@ -81,7 +81,8 @@ def _partial(graph: Graph, node: Node, types: Sequence[TensorType], inputs: Sequ
     if op in _MOVES_FIRST_INPUT or op == "Concat":
         return None if refusal(graph, node) else evaluate(graph, node, [*data, *inputs[moved:]])
     if op == "Cast" and types[0].dtype is not DType.BOOL and node.attrs["to"] != DType.BOOL.onnx:
-        return None if any(isinstance(x, int) and abs(x) >= 2**31 for x in np.ravel(data)) else data
+        may_wrap = any(isinstance(x, int) and abs(x) >= 2**31 for x in np.asarray(data[0]).flat)
+        return None if may_wrap else data
     if op == "ReduceProd" and types[0].rank == 1 and not node.attrs.get("noop_with_empty_axes"):
         return [dims.product(np.asarray(data[0]))]
     return None

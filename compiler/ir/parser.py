@@ -132,7 +132,7 @@ class _Parser:
             raise tokens.error(f"the opset in {op!r} is no number")
         inputs = tuple(tokens.bracketed("(", lambda: self._value(tokens), ")"))
         attrs = read_attrs(tokens)
-        calls = {}
+        calls: dict[str, BodyId] = {}
         while tokens.accept("calls"):
             calls.update([_pair(tokens, lambda: self._id(self._functions, tokens.name()))])
         default_name = self._graph.names.get(outputs[0], op) if outputs else f"{op}_{tokens.line}"

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from onnx import defs
-
 from compiler.errors import counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, AttrRef, Node
@@ -44,7 +42,7 @@ class _Formals(NamedTuple):
 
 
 @cache
-def _formals(schema: defs.OpSchema) -> _Formals:
+def _formals(schema: Any) -> _Formals:  # ONNX's stubs lack the names of its enums
     return _Formals(
         {slot: formal.name for slot, formal in enumerate(schema.inputs) if formal.option.name != "Optional"},
         any(formal.option.name == "Variadic" for formal in schema.inputs),
