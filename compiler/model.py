@@ -9,6 +9,7 @@ from onnx import ModelProto
 
 from compiler.compilation.compilation import Compilation
 from compiler.compilation.options import Options
+from compiler.compilation.restoring import new_store
 from compiler.errors import BadInput
 from compiler.frontends.load import load_bytes, load_file
 from compiler.frontends.onnx.model import read_model
@@ -21,6 +22,8 @@ class Model:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        # Shared by every compilation of this model.
+        self.variables = new_store(source)
 
     @property
     def name(self) -> str:
@@ -30,9 +33,19 @@ class Model:
     def graph(self) -> Graph:
         return self.source.graph
 
+    @property
+    def signatures(self) -> list[str]:
+        return list(self.source.signatures)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is wrong with the files beside the graph, such as a checkpoint that lacks a shard."""
+        return list(self.source.warnings)
+
     def compile(
         self,
         *,
+        signature: str | None = None,
         feed: Sequence[str] = (),
         fetch: Sequence[str] = (),
         targets: Sequence[str] = (),
@@ -44,6 +57,7 @@ class Model:
     ) -> Compilation:
         """Choose the entry point and the passes. docs/python.md describes each argument."""
         options = Options(
+            signature=signature,
             feed=feed,
             fetch=fetch,
             targets=targets,
@@ -53,17 +67,30 @@ class Model:
             max_rewrites=max_rewrites,
             max_fold_bytes=max_fold_bytes,
         )
-        return Compilation(self.source, options)
+        return Compilation(self.source, options, self.variables)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {self.source.format}, {len(self.graph.nodes)} nodes>"
 
 
-def load(model: str | PathLike[str] | bytes | Message | Graph, name: str | None = None) -> Model:
-    """Open a file, a file's bytes, an `onnx.ModelProto`, a `GraphDef`, or a graph from `Builder` or `parse_graph`."""
+def load(
+    model: str | PathLike[str] | bytes | Message | Graph,
+    name: str | None = None,
+    *,
+    checkpoint: str | PathLike[str] | None = None,
+    tags: Sequence[str] = (),
+) -> Model:
+    """Open a file, a file's bytes, an `onnx.ModelProto`, a `GraphDef`, or a graph from `Builder` or `parse_graph`.
+
+    A path may be a SavedModel's folder, whose graph is chosen by `tags`. A GraphDef or MetaGraph takes a `checkpoint`.
+    """
+    if (checkpoint is not None or tags) and not isinstance(model, str | PathLike):
+        raise BadInput("A checkpoint or tags can be given only with the path of a model.")
     match model:
         case str() | PathLike():
-            return Model(load_file(Path(model).expanduser()))
+            prefix = None if checkpoint is None else Path(checkpoint).expanduser()
+            tags = tags.split(",") if isinstance(tags, str) else tags
+            return Model(load_file(Path(model).expanduser(), checkpoint=prefix, tags=tags))
         case Graph():
             return Model(Source.of_graph(model, name))
         case ModelProto():

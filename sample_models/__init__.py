@@ -1,7 +1,9 @@
 """Small models that each show one thing. Each module builds its model's bytes, so no file is shipped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 
 from compiler.errors import BadInput, listing
 from compiler.model import Model, load
@@ -43,5 +45,7 @@ def load_sample(name: str) -> Model:
     return load(import_module(f"{__name__}.{name}").build(), SAMPLES[name].file_name)
 
 
-def load_path_or_sample(reference: str) -> Model:
-    return load_sample(reference.removeprefix(PREFIX)) if reference.startswith(PREFIX) else load(reference)
+def load_path_or_sample(reference: str, checkpoint: str | Path | None = None, tags: Sequence[str] = ()) -> Model:
+    if reference.startswith(PREFIX):
+        return load_sample(reference.removeprefix(PREFIX))
+    return load(reference, checkpoint=checkpoint, tags=tags)

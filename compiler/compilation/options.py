@@ -1,7 +1,7 @@
 """What the user asks of a compilation, in the model's own names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from compiler.errors import BadInput, listing
 from compiler.ir.entry import EntryPoint, Source
@@ -11,6 +11,8 @@ from compiler.passes.settings import Settings
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    # By default, a SavedModel's serving signature.
+    signature: str | None = None
     # Tensors to feed, besides the model's own inputs.
     feed: Sequence[str] = ()
     # Tensors to compute, and nodes to run for their effect, in place of the model's own outputs.
@@ -37,22 +39,36 @@ class Options:
             if min(shape, default=0) < 0:
                 raise BadInput(f"The input {name!r} cannot have the shape {list(shape)}.")
 
+    def chosen(self, source: Source) -> Source:
+        """With the signature as its own entry point, so that names are looked up among that signature's keys."""
+        if self.signature is None:
+            return source
+        if self.signature not in source.signatures:
+            known = f"Its signatures are {listing(source.signatures, 50)}." if source.signatures else "It has none."
+            raise BadInput(f"{source.name} has no signature named {self.signature!r}. {known}")
+        return replace(source, entry=source.signatures[self.signature])
+
     def settings(self, source: Source) -> Settings:
         entry = self._entry(source)
         feed_names = {value: name for name, value in reversed(list(entry.feeds.items()))}
         shapes = {}
         for name, shape in self.shapes.items():
-            if (value := source.find_value(name)) not in feed_names:
+            if (value := source.find_value(name, fed=True)) not in feed_names:
                 raise BadInput(f"{name!r} is no input, so it takes no shape. The inputs are {listing(entry.feeds)}.")
             shapes[feed_names[value]] = tuple(shape)
-        return Settings(entry, self.dims, shapes, self.max_fold_bytes)
+        return Settings(entry, self.dims, shapes, self.max_fold_bytes, source.bindings, source.folder)
 
     def _entry(self, source: Source) -> EntryPoint:
         own = source.entry
         if not (self.feed or self.fetch or self.targets):
             return own
-        feeds = {**own.feeds, **{name: source.find_value(name) for name in self.feed}}
+        feeds = {**own.feeds, **{name: source.find_value(name, fed=True) for name in self.feed}}
         if not (self.fetch or self.targets):
             return EntryPoint(feeds, own.fetches, own.targets, f"{own.description}, with your feeds")
         fetches = {name: source.find_value(name) for name in self.fetch}
-        return EntryPoint(feeds, fetches, tuple(map(source.find_node, self.targets)), "your choice")
+        return EntryPoint(
+            feeds,
+            fetches,
+            tuple(map(source.find_node, self.targets)),
+            f"your choice of {listing([*self.fetch, *self.targets], 3)}",
+        )

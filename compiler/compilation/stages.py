@@ -14,7 +14,10 @@ from compiler.ir.verifier import Fault, FaultKind, verify
 from compiler.passes.driver import Pass
 from compiler.passes.inline import inline
 from compiler.passes.pipeline import PIPELINE
-from compiler.passes.prune import prune
+from compiler.passes.prune import needed_by, prune
+from compiler.passes.settings import Settings
+from compiler.passes.state.outside import Outside
+from compiler.runtime.store import VariableStore
 
 FILE_STAGE = "file"
 # Rules take it for granted that a graph has none of these. Pruning may still cut them away.
@@ -24,7 +27,8 @@ _BLOCKING = (FaultKind.CYCLE, FaultKind.STRUCTURE, FaultKind.SIGNATURE)
 class Stages:
     """Any thread may read `done` while another advances."""
 
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: Source, options: Options, variables: VariableStore) -> None:
+        self._variables = variables
         self._options = options
         self.settings = options.settings(source)
         self.passes = [step for step in PIPELINE if step.only in (None, source.format)]
@@ -65,6 +69,8 @@ class Stages:
             if self.finished or len(self.done) > wanted:
                 return
             try:
+                if wanted == 1 and self._variables.declared:
+                    self.settings = _with_variables(self.settings, self.done[0].graph, self._variables)
                 self.done.append(self._run(self.passes[wanted - 1], self.done[-1], cancel))
             except Cancelled:
                 raise
@@ -84,9 +90,11 @@ class Stages:
             graph = stage.graph_after(rewrites)
             stage = replace(stage, graph=graph, faults=verify(graph))
         stages = [*self.done[:index], stage]
-        for step in self.passes[index:]:
+        for later, step in enumerate(self.passes[index:], index + 1):
             if not step.optimizing:
-                stages.append(self._run(step, stages[-1], cancel))
+                # Unless an optimization came between, the stage that we would compute is there already.
+                is_same = self.get(later - 1, cancel).graph is stages[-1].graph
+                stages.append(self.get(later, cancel) if is_same else self._run(step, stages[-1], cancel))
         return stages
 
     def _run(self, step: Pass, previous: Stage, cancel: Event | None) -> Stage:
@@ -127,6 +135,16 @@ class Stages:
         if self._options.max_rewrites is None or not step.optimizing:
             return None
         return self._options.max_rewrites - sum(len(stage.rewrites) for stage in self.done if stage.optimizing)
+
+
+def _with_variables(settings: Settings, file: Graph, variables: VariableStore) -> Settings:
+    """Left until the first pass, since the store may have to run the model's initializers."""
+    entry, stored = settings.entry, variables.snapshot()
+    if all(variable.starting_value(stored) for variable in variables.declared.values()):
+        return replace(settings, stored=stored)
+    outside = Outside(file, needed_by(file, entry, settings.bindings)[0], stored)
+    entry = replace(entry, targets=(*entry.targets, *outside.fallback_imports()))
+    return replace(settings, entry=entry, stored=stored, initializers=outside.initializers())
 
 
 def _verified(step: Pass, graph: Graph, previous: Stage) -> Sequence[Fault]:

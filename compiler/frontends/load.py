@@ -1,6 +1,7 @@
 """Opens a model file. Its content tells the format, whatever its name."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _GRAPHDEF_START = re.compile(rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
 _SAVED_MODEL_START = re.compile(rb"\x08\x01\x12[\x80-\xff]+[\x00-\x7f]\x0a|saved_model_schema_version")
 
 
-def load_file(path: Path) -> Source:
+def load_file(path: Path, *, checkpoint: Path | None = None, tags: Sequence[str] = ()) -> Source:
     try:
         if path.is_dir():
             if any(path.glob("saved_model.pb*")):

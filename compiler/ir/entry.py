@@ -1,14 +1,17 @@
 """A model as a frontend hands it over, and the part of it that is compiled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 
 from compiler.errors import BadInput, listing
 from compiler.ir.graph import Graph
 from compiler.ir.node import MAIN, NodeId, ValueId
+from compiler.ir.state import Stored
+from compiler.ir.tensor import Tensor
 
 
 class Format(StrEnum):
@@ -37,6 +40,16 @@ class Source:
     entry: EntryPoint
     # Facts to show, such as the producer.
     details: Mapping[str, str] = field(default_factory=dict)
+    signatures: Mapping[str, EntryPoint] = field(default_factory=dict)
+    # What TensorFlow's loader runs after it has restored the variables, and the asset paths that it feeds.
+    initializers: tuple[NodeId, ...] = ()
+    bindings: Mapping[ValueId, Tensor] = field(default_factory=dict)
+    # The checkpoint's values, by the node that declares each variable or table.
+    saved: Mapping[NodeId, Stored] = field(default_factory=dict)
+    # Where assets may be read.
+    folder: Path | None = None
+    # What is wrong with the files beside the graph.
+    warnings: Sequence[str] = ()
 
     @staticmethod
     def of_graph(graph: Graph, name: str | None = None, details: Mapping[str, str] | None = None) -> "Source":
@@ -52,11 +65,11 @@ class Source:
         visible = {
             name: value for value, name in reversed(list(graph.names.items())) if graph.home(value) in (MAIN, None)
         }
-        return {**visible, **self.entry.fetches, **self.entry.feeds}
+        return {**visible, **self.entry.feeds, **self.entry.fetches}
 
-    def find_value(self, name: str) -> ValueId:
+    def find_value(self, name: str, *, fed: bool = False) -> ValueId:
         """A tensor of the main graph, by its own name. TensorFlow's `node:0` is `node`."""
-        value = self._values.get(name)
+        value = self.entry.feeds[name] if fed and name in self.entry.feeds else self._values.get(name)
         if value is None and self.format is Format.TENSORFLOW:
             value = self._values.get(name.removesuffix(":0"))
         if value is None:

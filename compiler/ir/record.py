@@ -45,6 +45,8 @@ class Refusal:
     rule: str
     node: NodeId
     reason: str
+    # Whether the model or its files are at fault, and not a limit of ours.
+    bad_input: bool = False
 
 
 def replay(graph: Graph, rewrites: Iterable[Rewrite], next_id: int) -> Graph:

@@ -132,3 +132,13 @@ def widen(first: Type, second: Type) -> Type:
     if isinstance(first, OptionalType):  # ONNX lets a loop body return the bare element
         return OptionalType(widen(first.element, second))
     return without_shape(second if first == UNKNOWN else first)
+
+
+def fits(given: TensorType, declared: TensorType) -> bool:
+    """Whether nothing that is known of the two contradicts."""
+    if given.dtype and declared.dtype and given.dtype is not declared.dtype:
+        return False
+    if given.shape is None or declared.shape is None:
+        return True
+    sizes = zip(given.shape, declared.shape, strict=False)
+    return given.rank == declared.rank and all(a == b for a, b in sizes if isinstance(a, int) and isinstance(b, int))

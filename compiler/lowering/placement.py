@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from compiler.backends.registry import Backends
-from compiler.errors import Unsupported, counted
+from compiler.errors import BadInput, Unsupported, counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import Node, NodeId, held_constant
 from compiler.ir.ops import NO_OP, draws_random_values, schema_of, summarize_ops
+from compiler.ir.record import Refusal
 from compiler.ir.types import TensorType, as_tensor
 from compiler.limits import MAX_TENSOR_BYTES
 
@@ -23,7 +24,7 @@ class Placement:
     refusals: Mapping[str, str] = field(default_factory=dict)
 
 
-def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, str]) -> dict[NodeId, Placement]:
+def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, Refusal]) -> dict[NodeId, Placement]:
     """The first backend that can run each node. Constants need none. `declined` tells why a pass left a node."""
     placements: dict[NodeId, Placement] = {}
     stuck: list[tuple[Node, str]] = []
@@ -37,7 +38,8 @@ def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, str]) -> d
             placements[node.id] = Placement(RUNTIME)
             continue
         if node.domain == "tf" or node.bodies:
-            stuck.append((node, declined.get(node.id, "it has no translation" if node.domain == "tf" else _NESTED)))
+            cause = "it has no translation" if node.domain == "tf" else _NESTED
+            stuck.append((node, declined[node.id].reason if node.id in declined else cause))
             continue
         refusals: dict[str, str] = {}
         for name in backends.order:
@@ -48,7 +50,8 @@ def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, str]) -> d
         else:
             stuck.append((node, "; ".join(f"{name}: {refusal}" for name, refusal in refusals.items())))
     if stuck:
-        raise Unsupported(_describe(stuck))
+        is_bad_input = any(declined[node.id].bad_input for node, _ in stuck if node.id in declined)
+        raise (BadInput if is_bad_input else Unsupported)(_describe(stuck))
     return placements
 
 

@@ -61,8 +61,9 @@ class Gate:
             raise
         self._commit(function, reason, root)
 
-    def decline(self, function: Callable[..., Any], node: Node, reason: str) -> None:
-        self._refusals.setdefault(node.id, {})[function.__name__] = Refusal(function.__name__, node.id, reason)
+    def decline(self, function: Callable[..., Any], node: Node, reason: str, bad_input: bool = False) -> None:
+        rule = function.__name__
+        self._refusals.setdefault(node.id, {})[rule] = Refusal(rule, node.id, reason, bad_input)
 
     def apply(
         self, rules: Sequence[Rule], facts: Facts | None = None, *, before_each: Callable[[Node], None] | None = None
@@ -109,7 +110,7 @@ class Gate:
         self._begin()
         if node.id in self._refusals:
             self._refusals[node.id].pop(function.__name__, None)
-        first_new_id = self.graph.next_id
+        first_new_id, bad_input = self.graph.next_id, False
         b = Rewriter(self.graph, facts or self._facts, self.names, node, self.settings, self._budget)
         try:
             outcome = function(b, node, *args)
@@ -120,13 +121,13 @@ class Gate:
                 self._refusals.pop(node.id, None)  # the replacement may have taken its id
                 return True
         except (BadInput, Unsupported) as error:
-            outcome = Declined(str(error))
+            outcome, bad_input = Declined(str(error)), isinstance(error, BadInput)
         except BaseException:
             self.graph.rollback()
             raise
         self.graph.rollback()
         if outcome is not None:
-            self.decline(function, node, outcome.reason)
+            self.decline(function, node, outcome.reason, bad_input)
         return False
 
     def _near(self, changes: Sequence[Change]) -> Iterator[NodeId]:

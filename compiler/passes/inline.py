@@ -12,6 +12,7 @@ from compiler.ir.ops import schema_of, trimmed
 from compiler.ir.signatures import signature_problems
 from compiler.ir.types import UNKNOWN
 from compiler.limits import MAX_NESTING, MAX_NODES
+from compiler.passes.call_order import effects_not_behind, effects_of, input_sources
 from compiler.passes.driver import Gate, compiler_pass
 from compiler.passes.prune import remove_unused_definitions
 
@@ -60,13 +61,12 @@ def inline_call(gate: Gate, call: Node) -> list[Node]:
         touched = graph.remove_node(call)
         copier = _Copier(gate, call, function)
         copier.copy_nodes(function.id, call.parent)
-        for outer, inner in zip(call.outputs, function.outputs, strict=False):
-            if outer != ABSENT and copier.value(inner) != outer:
-                graph.replace_uses(outer, copier.value(inner))
+        copier.connect_outputs()
         # Whatever waited for the call waits for all of its nodes, and for what the call waited for.
-        top = [*call.control, *(node.id for node in copier.copies if node.parent == call.parent)]
+        top = [*call.control, *copier.sources, *(node.id for node in copier.copies if node.parent == call.parent)]
         for waiter in [graph.nodes[node] for node in graph.index.control_users.get(call.id, ())]:
-            graph.set_node(replace(waiter, control=(*(x for x in waiter.control if x != call.id), *top)))
+            control = dict.fromkeys([*(x for x in waiter.control if x != call.id), *top])
+            graph.set_node(replace(waiter, control=tuple(control)))
         if call.id in (body := graph.bodies[call.parent]).targets:
             graph.set_body(replace(body, targets=(*(x for x in body.targets if x != call.id), *top)))
         graph.forget_unused(touched)
@@ -82,9 +82,39 @@ class _Copier:
         self._values = {formal: call.input(slot) for slot, formal in enumerate(function.inputs)}
         self._nodes: dict[NodeId, NodeId] = {}
         self.copies: list[Node] = []
-        for outer, inner in zip(call.outputs, function.outputs, strict=False):
-            if outer != ABSENT and graph.producer(inner):
+        effects = effects_of(graph, function) if call.domain == "tf" else []
+        self._effects = set(effects)
+        self.sources = input_sources(graph, call) if call.domain == "tf" else []
+        # Each output, the function's value for it, and the effects that it must be made to wait for.
+        outputs = zip(call.outputs, function.outputs, effects_not_behind(graph, function, effects), strict=False)
+        self._outputs = [output for output in outputs if output[0] != ABSENT]
+        for outer, inner, late in self._outputs:
+            if graph.producer(inner) and not late:
                 self._values.setdefault(inner, outer)
+
+    def connect_outputs(self) -> None:
+        graph, call = self._graph, self._call
+        for outer, inner, late in self._outputs:
+            if late:
+                control = tuple(self._nodes[node] for node in late)
+                name, inputs = self._scoped("output"), (self.value(inner),)
+                self.copies.append(
+                    Node(
+                        graph.new_id(),
+                        name,
+                        "tf::Identity",
+                        inputs,
+                        (outer,),
+                        {},
+                        call.parent,
+                        control,
+                        {},
+                        call.origins,
+                    )
+                )
+                graph.set_node(self.copies[-1])
+            elif self.value(inner) != outer:
+                graph.replace_uses(outer, self.value(inner))
 
     def value(self, value: ValueId) -> ValueId:
         graph = self._graph
@@ -98,6 +128,7 @@ class _Copier:
         for node in self._graph.order(source):
             self._nodes[node.id] = self._graph.new_id()
             inherited = self._call.control if target == self._call.parent else ()
+            inherited += tuple(x for x in self.sources if x not in inherited) if node.id in self._effects else ()
             copy = Node(
                 self._nodes[node.id],
                 self._scoped(node.name),

@@ -12,11 +12,17 @@ from compiler.passes.raise_opset import raise_opset
 from compiler.passes.remove_dead_code import remove_dead_code
 from compiler.passes.remove_no_ops import remove_no_ops
 from compiler.passes.sink_transposes import sink_transposes
+from compiler.passes.state.freeze import freeze
+from compiler.passes.state.to_values import state_to_values
+from compiler.passes.state.variable_states import variable_states
 from compiler.passes.translate import translate_tensorflow
 
 PIPELINE: tuple[Pass, ...] = (
     prune,
     inline,
+    variable_states,
+    state_to_values,
+    freeze,
     translate_tensorflow,
     raise_opset,
     bind_dims,

@@ -9,6 +9,7 @@ from compiler.ir.editor import Editor
 from compiler.ir.entry import EntryPoint
 from compiler.ir.graph import CONSTANTS, NAMES, TYPES, Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
+from compiler.ir.tensor import Tensor
 from compiler.ir.types import ResourceType, TensorType, Type, as_tensor
 from compiler.passes.driver import Gate, compiler_pass
 
@@ -17,17 +18,20 @@ from compiler.passes.driver import Gate, compiler_pass
 def prune(gate: Gate) -> None:
     """Makes the entry point's feeds and fetches the graph's inputs and outputs, and drops all that they do not need."""
     graph, entry = gate.graph, gate.settings.entry
-    needed, read = needed_by(graph, entry)
+    bound = {value: path for value, path in gate.settings.bindings.items() if value not in entry.feeds.values()}
+    needed, read = needed_by(graph, entry, bound)
     set_entry_point(gate, read)
+    for value in sorted(read & bound.keys()):
+        bind_asset(gate, value, bound[value])
     for node in reversed(graph.order(MAIN)):
         if node.id not in needed:
             remove_unneeded_node(gate, node)
     remove_unused_definitions(gate)
 
 
-def needed_by(graph: Graph, entry: EntryPoint) -> tuple[set[NodeId], set[ValueId]]:
+def needed_by(graph: Graph, entry: EntryPoint, bound: Iterable[ValueId] = ()) -> tuple[set[NodeId], set[ValueId]]:
     """The nodes of the main graph that an entry point runs, and the values that it reads."""
-    fed = set(entry.feeds.values())
+    fed = {*entry.feeds.values(), *bound}
     read = set(entry.fetches.values())
     needed: set[NodeId] = set()
     pending = [*entry.targets, *(graph.index.producer.get(value) for value in read - fed)]
@@ -71,6 +75,18 @@ def set_entry_point(gate: Gate, read: set[ValueId]) -> None:
         if after != before:
             graph.set_body(after)
             graph.forget_unused(before.inputs)
+
+
+def bind_asset(gate: Gate, value: ValueId, path: Tensor) -> None:
+    """TensorFlow's loader feeds each asset's path. Here it becomes a constant, relative to the model's folder."""
+    producer = gate.graph.producer(value)
+    with gate.rewrite(
+        bind_asset, f"{gate.graph.names[value]!r} is the asset {path.array.item()!r}.", producer
+    ) as graph:
+        if producer is not None:
+            _detach(graph, producer, {value})
+        graph.put(TYPES, value, None)
+        graph.put(CONSTANTS, value, path)
 
 
 def _input_type(name: str, declared: Type, shape: tuple[int, ...] | None) -> Type:

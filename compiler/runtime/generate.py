@@ -12,6 +12,7 @@ from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import ValueId
 from compiler.ir.ops import MOVEMENT_OPS
+from compiler.ir.state import fed_inputs
 from compiler.ir.tensor import Array
 from compiler.ir.types import OptionalType, SequenceType, TensorType, Type, as_tensor
 from compiler.limits import MAX_MADE_UP_BYTES, MAX_RANK
@@ -23,7 +24,7 @@ DEFAULT_IMAGE_SIDE = 64
 def default_sizes(graph: Graph) -> dict[str, int]:
     """A size for each dynamic dimension of the inputs: 1 for a batch, and more for the others."""
     sizes: dict[str, int] = {}
-    shapes = [as_tensor(graph.type_of(value)).shape or () for value in graph.main.inputs]
+    shapes = [as_tensor(graph.type_of(value)).shape or () for value in fed_inputs(graph)]
     for shape in sorted(shapes, key=len, reverse=True):
         for axis, dim in enumerate(shape):
             if isinstance(dim, str):
@@ -45,7 +46,7 @@ def _default_size(name: str, axis: int, rank: int) -> int:
 def generate_inputs(graph: Graph, seed: int) -> dict[str, RunValue]:
     """An input's values depend on its name and the seed alone, so every stage gets the same."""
     sizes = default_sizes(graph)
-    return {graph.names[x]: _generate(graph, x, graph.type_of(x), sizes, seed) for x in graph.main.inputs}
+    return {graph.names[x]: _generate(graph, x, graph.type_of(x), sizes, seed) for x in fed_inputs(graph)}
 
 
 def _generate(graph: Graph, value: ValueId, type_: Type, sizes: dict[str, int], seed: int) -> RunValue:
@@ -55,7 +56,10 @@ def _generate(graph: Graph, value: ValueId, type_: Type, sizes: dict[str, int], 
     if isinstance(type_, SequenceType):
         return [_generate(graph, value, type_.element, sizes, seed + place) for place in range(2)]
     if not isinstance(type_, TensorType) or type_.dtype is None or type_.shape is None:
-        raise BadInput(f"Cannot make up the input {name!r}, whose type is {type_}. Give its shape, or an array for it.")
+        if isinstance(type_, TensorType) and type_.dtype:
+            advice = f"Give an array for it, or its shape, as with --shape {name}=1,8."
+            raise BadInput(f"Cannot make up the input {name!r}, since the model does not say its rank. {advice}")
+        raise BadInput(f"Cannot make up the input {name!r}, whose type is {type_}. Give an array for it.")
     shape = tuple(dim if isinstance(dim, int) else sizes.get(dim or "", 1) for dim in type_.shape)
     if len(shape) > MAX_RANK or 8 * math.prod(max(size, 1) for size in shape) > MAX_MADE_UP_BYTES:
         raise Unsupported(f"The input {name!r} of shape {list(shape)} is too big to make up.")

@@ -6,14 +6,13 @@ from typing import Annotated
 
 from typer import Option
 
-from compiler.compilation.options import Options
 from compiler.compilation.stage import Stage
 from compiler.errors import BadInput
 from compiler.files import write_file
 from compiler.ir.node import MAIN
 from compiler.ir.printer import to_text
-from sample_models import load_path_or_sample
 from viz.cli import options as opt
+from viz.cli.compiling import Compiling, with_compiling_options
 from viz.cli.terminal import compile_up_to, print_json, progress_bar, say, warn_of_faults
 from viz.drawing.drawing import DEFAULT_MAX_BOXES, Drawing, draw
 from viz.drawing.moment import Moment
@@ -31,8 +30,9 @@ class Format(StrEnum):
     TXT = "txt"
 
 
+@with_compiling_options
 def dump(
-    model: opt.ModelPath,
+    compiling: Compiling,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.", show_default=False)],
     stage: Annotated[str, Option(metavar="N|NAME|all", help="The stage to write.")] = "all",
     format_: Annotated[Format, Option("--format", case_sensitive=False, help="txt is the IR's text.")] = Format.SVG,
@@ -43,23 +43,15 @@ def dump(
     show_removed: Annotated[bool, Option("--show-removed", help="Draw the nodes that the pass removed too.")] = False,
     max_boxes: Annotated[int, Option(min=1, metavar="N", help="Fold scopes to stay under this.")] = DEFAULT_MAX_BOXES,
     as_json: opt.Json = False,
-    fetch: opt.Fetch = None,
-    feed: opt.Feed = None,
-    target: opt.Target = None,
-    dim: opt.Dim = None,
-    shape: opt.Shape = None,
-    disable_pass: opt.DisablePass = None,
-    max_fold_bytes: opt.MaxFoldBytes = Options.max_fold_bytes,
 ) -> None:
     """Write drawings of the stages, one file for each graph."""
     is_partial = subgraph is not None or bool(node)
     if format_ is Format.TXT and is_partial:
         raise BadInput("The text form is always of a whole stage. Leave out --subgraph and --node, or draw it.")
-    arguments = opt.compile_arguments(fetch, feed, target, dim, shape, disable_pass, max_fold_bytes)
-    compilation = load_path_or_sample(model).compile(**arguments)
+    compilation = compiling.compile()
     stages = compile_up_to(compilation, -1 if stage == "all" else stage)
     chosen = stages if stage == "all" else [compilation.stage(stage)]
-    warn_of_faults(chosen[0])
+    warn_of_faults(chosen[-1])
     files: dict[str, Drawing | str] = {}
     lacking: dict[str, BadInput] = {}
     for each in chosen:

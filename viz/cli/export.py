@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from compiler.compilation.options import Options
-from sample_models import load_path_or_sample
+from compiler.errors import BadInput
 from viz.cli import options as opt
+from viz.cli.compiling import Compiling, with_compiling_options
 from viz.cli.terminal import compile_up_to, print_json
 
 
@@ -16,23 +16,18 @@ class Target(StrEnum):
     ONNX = "onnx"
 
 
+@with_compiling_options
 def export(
-    model: opt.ModelPath,
+    compiling: Compiling,
     out: Annotated[Path, Option(metavar="FILE", help="The file to write.", show_default=False)],
     to: Annotated[Target, Option(case_sensitive=False, help="The format.")] = Target.ONNX,
     stage: opt.StageKey = None,
     as_json: opt.Json = False,
-    fetch: opt.Fetch = None,
-    feed: opt.Feed = None,
-    target: opt.Target = None,
-    dim: opt.Dim = None,
-    shape: opt.Shape = None,
-    disable_pass: opt.DisablePass = None,
-    max_fold_bytes: opt.MaxFoldBytes = Options.max_fold_bytes,
 ) -> None:
     """Write a stage as a model file."""
-    arguments = opt.compile_arguments(fetch, feed, target, dim, shape, disable_pass, max_fold_bytes)
-    compilation = load_path_or_sample(model).compile(**arguments)
+    if out.exists() and Path(compiling.model or "").exists() and out.samefile(compiling.model or ""):
+        raise BadInput(f"{out} is the model itself. Choose another name, so that the original is not lost.")
+    compilation = compiling.compile()
     key = -1 if stage is None else stage
     compile_up_to(compilation, key)
     compilation.export(out, key)

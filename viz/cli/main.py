@@ -13,13 +13,14 @@ from viz.cli.dump import dump
 from viz.cli.export import export
 from viz.cli.passes import passes
 from viz.cli.run import run
+from viz.cli.state import state
 from viz.cli.terminal import say
 from viz.cli.ui import ui
 
 commands = Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (ui, passes, dump, run, export):
+for command in (ui, passes, dump, run, state, export):
     commands.command()(command)
 
 

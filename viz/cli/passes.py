@@ -5,28 +5,20 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from compiler.compilation.options import Options
 from compiler.compilation.stage import Stage
-from sample_models import load_path_or_sample
 from viz.cli import options as opt
+from viz.cli.compiling import Compiling, with_compiling_options
 from viz.cli.terminal import compile_up_to, print_json, print_table, say, warn_of_faults
 
 
+@with_compiling_options
 def passes(
-    model: opt.ModelPath,
+    compiling: Compiling,
     rewrites: Annotated[bool, Option("--rewrites", help="List each rewrite, and each rule that declined.")] = False,
     as_json: opt.Json = False,
-    fetch: opt.Fetch = None,
-    feed: opt.Feed = None,
-    target: opt.Target = None,
-    dim: opt.Dim = None,
-    shape: opt.Shape = None,
-    disable_pass: opt.DisablePass = None,
-    max_fold_bytes: opt.MaxFoldBytes = Options.max_fold_bytes,
 ) -> None:
     """List the stages, with what each pass did."""
-    arguments = opt.compile_arguments(fetch, feed, target, dim, shape, disable_pass, max_fold_bytes)
-    compilation = load_path_or_sample(model).compile(**arguments)
+    compilation = compiling.compile()
     stages = compile_up_to(compilation)
     say(f"The entry point is {compilation.entry.description}.")
     warn_of_faults(stages[-1])

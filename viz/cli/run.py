@@ -6,61 +6,41 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from compiler.compilation.options import Options
 from compiler.errors import counted
 from compiler.limits import DEFAULT_MAX_ITERATIONS
 from compiler.runtime.arrays import flattened, read_arrays
 from compiler.runtime.statistics import statistics_of
-from sample_models import load_path_or_sample
-from viz.assignments import parse_backend_options
+from compiler.runtime.store import VariableStore
 from viz.cli import options as opt
+from viz.cli.compiling import Compiling, with_compiling_options
 from viz.cli.terminal import compile_up_to, print_json, print_table, progress_bar, say
 from viz.drawing.wording import first_elements, number_text
 
 _TOLERANCE = "For --expect. The default follows the dtype."
 
 
+@with_compiling_options
 def run(
-    model: opt.ModelPath,
+    compiling: Compiling,
     out: Annotated[Path | None, Option(metavar="OUT.npz", help="Save the outputs here.")] = None,
     stage: opt.StageKey = None,
     as_json: opt.Json = False,
-    inputs: opt.Inputs = None,
     expect: opt.Expect = None,
     rtol: Annotated[float | None, Option(min=0, metavar="X", help=_TOLERANCE, rich_help_panel="Running")] = None,
     atol: Annotated[float | None, Option(min=0, metavar="X", help=_TOLERANCE, rich_help_panel="Running")] = None,
-    backend: opt.Backend = "onnxruntime",
-    backend_option: opt.BackendOption = None,
-    seed: opt.Seed = 0,
     runs: Annotated[int, Option(min=1, metavar="N", help="The last is reported.", rich_help_panel="Running")] = 1,
     max_iterations: Annotated[
         int, Option(min=1, metavar="N", help="Give up on a loop after this many.", rich_help_panel="Running")
     ] = DEFAULT_MAX_ITERATIONS,
-    fetch: opt.Fetch = None,
-    feed: opt.Feed = None,
-    target: opt.Target = None,
-    dim: opt.Dim = None,
-    shape: opt.Shape = None,
-    disable_pass: opt.DisablePass = None,
-    max_fold_bytes: opt.MaxFoldBytes = Options.max_fold_bytes,
 ) -> None:
     """Run a stage, and summarize its outputs. Exits with 1 if they differ from --expect."""
-    arguments = opt.compile_arguments(fetch, feed, target, dim, shape, disable_pass, max_fold_bytes)
-    compilation = load_path_or_sample(model).compile(**arguments)
-    given, expected = (None if file is None else read_arrays(file) for file in (inputs, expect))
+    compilation = compiling.compile()
+    given, expected = (None if file is None else read_arrays(file) for file in (compiling.inputs, expect))
     key = -1 if stage is None else stage
     compile_up_to(compilation, key)
     with progress_bar() as bar:
         bar.add_task("running", total=None)
-        result = compilation.run(
-            given,
-            stage=key,
-            backend=backend,
-            backend_options=parse_backend_options(backend_option),
-            seed=seed,
-            runs=runs,
-            max_iterations=max_iterations,
-        )
+        result = compilation.run(given, stage=key, runs=runs, max_iterations=max_iterations, **compiling.run_arguments)
     for note in result.notes:
         say(note)
     if given is None:
@@ -92,9 +72,26 @@ def run(
             for name, x in summaries.items()
         ]
         print_table(["output", "type", *numeric, "values"], rows, numeric)
+        _print_written(compilation.variables)
         if comparisons:
             print()
             verdicts = [[x.name, number_text(x.max_error), x.detail] for x in comparisons]
             print_table(["expected", "max error", "verdict"], verdicts, ["max error"])
     if not all(comparison.matches for comparison in comparisons):
         raise Exit(1)
+
+
+def _print_written(variables: VariableStore) -> None:
+    if not variables.runs or not variables.runs[-1].written:
+        return
+    values = {name: variables[name] for name in variables.runs[-1].written}
+    rows = [
+        [
+            name,
+            variables.declared[name].type_text,
+            counted(len(x[0]), "key") if isinstance(x, tuple) else first_elements(x, 6),
+        ]
+        for name, x in values.items()
+    ]
+    print()
+    print_table(["written", "type", "now holds"], rows)

@@ -1,0 +1,58 @@
+"""Matches the user's arrays to a compilation, or finds the compilation that they need."""
+
+from collections.abc import Mapping
+from threading import Event
+from typing import TYPE_CHECKING
+
+from compiler.backends.base import RunValue
+from compiler.errors import BadInput, listing
+from compiler.ir.node import ValueId
+from compiler.ir.state import fed_inputs
+from compiler.ir.types import OptionalType, TensorType
+from compiler.runtime.feeds import checked, clashing_dims, regrouped
+from compiler.runtime.generate import generate_inputs
+
+if TYPE_CHECKING:
+    from compiler.compilation.compilation import Compilation
+
+
+def fit_inputs(
+    compilation: "Compilation", given: Mapping[str, RunValue] | None, seed: int, notes: list[str], cancel: Event | None
+) -> tuple["Compilation", dict[str, RunValue]]:
+    """The inputs in order, and a compilation whose assumptions they and the variables meet: this one, if it can be."""
+    fitted, source = compilation.current(), compilation.source
+    if given is None:
+        values = generate_inputs(fitted.progress.get("infer_shapes", cancel).graph, seed)
+        notes += [f"No inputs were given, so they were made up from seed {seed}."] if values else []
+    else:
+        feeds = compilation.entry.feeds
+        declared = {name: source.graph.type_of(value) for name, value in feeds.items()}
+        by_id = {source.find_value(name, fed=True): (name, x) for name, x in regrouped(given, declared).items()}
+        if extra := [name for value, (name, _) in by_id.items() if value not in feeds.values()]:
+            notes.append(f"These are no inputs, so your arrays replace the model's own values: {listing(extra)}.")
+            fitted = compilation.variant(feed=(*compilation.options.feed, *extra))
+        values = _checked(fitted, by_id, notes, cancel)
+    if clashing := clashing_dims(values, fitted.inputs):
+        notes.append(f"The inputs have more than one size for {listing(clashing)}, so it was compiled as unnamed.")
+        fitted = fitted.variant(dims={**fitted.options.dims, **dict.fromkeys(clashing)})
+    pruned = fitted.stage("prune").graph  # translation sees these types, since it comes before dimensions are bound
+    types = {pruned.names[value]: pruned.type_of(value) for value in pruned.main.inputs}
+    shapes = {name: values[name].shape for name, x in types.items() if isinstance(x, TensorType) and x.size is None}
+    if shapes and any(node.domain == "tf" for node in fitted.progress.get("bind_dims", cancel).graph.nodes.values()):
+        notes.append("Some ops cannot be translated for every shape, so the model was compiled for these shapes.")
+        fitted = fitted.variant(shapes={**fitted.options.shapes, **shapes}, dims={})
+    return fitted, values
+
+
+def _checked(
+    compilation: "Compilation", given: Mapping[ValueId, tuple[str, RunValue]], notes: list[str], cancel: Event | None
+) -> dict[str, RunValue]:
+    graph = compilation.progress.get("bind_dims", cancel).graph
+    needed = {value: (graph.names[value], graph.type_of(value)) for value in fed_inputs(graph)}
+    absent = [pair for value, pair in needed.items() if value not in given and not isinstance(pair[1], OptionalType)]
+    if absent:
+        wanted = ", ".join(f"{name!r} ({type_})" for name, type_ in absent[:8])
+        raise BadInput(f"The inputs lack {wanted}. They hold {listing(name for name, _ in given.values())}.")
+    if unused := [name for value, (name, _) in given.items() if value not in needed]:
+        notes.append(f"The outputs do not depend on the inputs {listing(unused)}.")
+    return {name: checked(name, given.get(x, ("", None))[1], type_) for x, (name, type_) in needed.items()}

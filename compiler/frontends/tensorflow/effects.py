@@ -1,0 +1,19 @@
+"""Which of TensorFlow's nodes do more than compute their outputs from their inputs."""
+
+from compiler.frontends.tensorflow.signatures import find_signature
+from compiler.ir.node import Node
+
+# TensorFlow does not call these stateful, but a control edge from one decides whether a node runs, or fails the run.
+_DECIDING_OPS = frozenset({"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "ControlTrigger", "Abort"})
+# It calls these stateful so that they are not merged. When they run makes no difference to any other node.
+_HARMLESS_PREFIXES = ("Random", "TruncatedNormal", "Multinomial", "VarHandleOp")
+
+
+def has_effect(node: Node) -> bool:
+    """An op that we do not know has one, and so has a call, unless TensorFlow says that it is stateless."""
+    if node.domain != "tf" or node.op_type.startswith(_HARMLESS_PREFIXES):
+        return False
+    signature = find_signature(node.op_type)
+    if signature is None or signature.is_stateful or node.op_type in _DECIDING_OPS:
+        return True
+    return any(argument.is_ref for argument in signature.inputs)

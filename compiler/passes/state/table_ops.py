@@ -1,0 +1,124 @@
+"""Hash tables, as a vector of distinct keys and a tensor with one value for each. Matching keys is done by sorting."""
+
+import numpy as np
+
+from compiler.errors import Unsupported
+from compiler.frontends.tensorflow.assets import read_asset
+from compiler.ir.builder import Value
+from compiler.ir.dtypes import DType
+from compiler.ir.state import STATE_INPUTS
+from compiler.passes.rewriter import Rewriter
+from compiler.passes.state.semantics import Cell, Role, stateful
+from compiler.passes.state.vocabulary import parse_vocabulary
+
+_PASSING_OPS = frozenset({"Identity", "PlaceholderWithDefault"})
+
+
+def _versions(*ops: str) -> list[str]:
+    return [op + suffix for op in ops for suffix in ("", "V2")]
+
+
+@stateful(*_versions("LookupTableImport", "InitializeTable"), role=Role.SET, on_table=True)
+def import_table(b: Rewriter, table: Cell, keys: Value, values: Value) -> None:
+    """From here on, the table holds these keys and values and no others. Of two equal keys, the later wins."""
+    table.parts = _distinct(b, *_as_rows(b, table, keys, values))
+
+
+@stateful(*_versions("LookupTableInsert"), role=Role.UPDATE, on_table=True)
+def insert(b: Rewriter, table: Cell, keys: Value, values: Value) -> None:
+    """From here on, the table also holds these keys, and they replace any that it had."""
+    pairs = zip(table.parts, _as_rows(b, table, keys, values), strict=True)
+    table.parts = _distinct(b, *(b.op("Concat", old, new, axis=0) for old, new in pairs))
+
+
+@stateful("LookupTableRemoveV2", role=Role.UPDATE, on_table=True)
+def remove(b: Rewriter, table: Cell, keys: Value) -> None:
+    """From here on, the table lacks these keys."""
+    kept = b.op("Less", _last_places(b, _flat(b, keys), table.parts[0]), 0)
+    table.parts = [b.op("Compress", part, kept, axis=0) for part in table.parts]
+
+
+@stateful(*_versions("InitializeTableFromTextFile"), role=Role.SET, on_table=True)
+def import_vocabulary(
+    b: Rewriter,
+    table: Cell,
+    file_name: Value,
+    *,
+    key_index: int,
+    value_index: int,
+    vocab_size: int,
+    delimiter: str,
+    offset: int,
+) -> None:
+    """From here on, the table holds the lines of an asset file, which is read now."""
+    name = _known_text(b, file_name)
+    columns = list(zip((key_index, value_index), (part.dtype for part in table.variable.parts), strict=True))
+    arrays = parse_vocabulary(read_asset(b.settings.folder, name), name, columns, vocab_size, delimiter, offset)
+    b.because(f"{b.root.name!r} fills {table.variable.name!r} with {len(arrays[0]):,} entries from {name!r}.")
+    table.parts = [b.op("Identity", b.constant(array)) for array in arrays]
+
+
+@stateful(*_versions("LookupTableFind"), role=Role.READ, on_table=True)
+def find(b: Rewriter, table: Cell, query: Value, default: Value) -> Value:
+    """Each key gets the value that the table has for it at this point, or else the default."""
+    keys, values = table.parts
+    flat = _flat(b, query)
+    shape = b.op("Concat", b.op("Shape", query), b.op("Shape", values, start=1), axis=0)
+    # There may be one default for each key. They go behind the values, so that one Gather picks from both.
+    defaults = _as_rows(b, table, query, b.op("Expand", default, shape))[1]
+    places = _last_places(b, keys, flat)
+    rows = b.op("Where", b.op("Less", places, 0), _counting(b, flat) + b.op("Size", keys), places)
+    return b.op("Reshape", b.op("Gather", b.op("Concat", values, defaults, axis=0), rows), shape, allowzero=1)
+
+
+@stateful(*_versions("LookupTableSize"), role=Role.READ, on_table=True)
+def size(b: Rewriter, table: Cell) -> Value:
+    """The number of keys that the table has at this point."""
+    return b.op("Size", table.parts[0])
+
+
+@stateful(*_versions("LookupTableExport"), role=Role.READ, on_table=True)
+def export(b: Rewriter, table: Cell) -> list[Value]:
+    """The keys and values that the table has at this point. TensorFlow promises no order for them."""
+    return list(table.parts)
+
+
+def _flat(b: Rewriter, x: Value) -> Value:
+    return b.op("Reshape", x, [-1])
+
+
+def _counting(b: Rewriter, x: Value) -> Value:
+    return b.op("Range", 0, b.op("Size", x), 1)
+
+
+def _as_rows(b: Rewriter, table: Cell, keys: Value, values: Value) -> tuple[Value, Value]:
+    row_shape = (table.variable.parts[1].shape or (None,))[1:]
+    return _flat(b, keys), b.op("Reshape", values, [-1, *(size or 0 for size in row_shape)])
+
+
+def _last_places(b: Rewriter, keys: Value, wanted: Value) -> Value:
+    """For each wanted key, the last place where it stands in `keys`, or -1."""
+    both = b.op("Concat", keys, wanted, axis=0)
+    sortable = b.op("Cast", both, to=DType.INT64) if keys.dtype is DType.INT32 else both
+    ids = b.node("Unique", [sortable], outputs=3)[2]
+    count = _flat(b, b.op("Size", keys))
+    nowhere = b.op("Expand", np.int64(-1), b.op("Shape", both))
+    last = b.op("ScatterElements", nowhere, b.op("Slice", ids, [0], count), _counting(b, keys), reduction="max")
+    return b.op("Gather", last, b.op("Slice", ids, count, b.op("Shape", both)))
+
+
+def _distinct(b: Rewriter, keys: Value, values: Value) -> list[Value]:
+    is_last = b.op("Equal", _last_places(b, keys, keys), _counting(b, keys))
+    return [b.op("Compress", part, is_last, axis=0) for part in (keys, values)]
+
+
+def _known_text(b: Rewriter, value: Value) -> str:
+    graph, source = b.graph, value.id
+    while (node := graph.producer(source)) is not None and node.op_type in _PASSING_OPS:
+        source = node.inputs[0]
+    tensor, slot = graph.constant(source), graph.table(STATE_INPUTS).get(source)
+    if slot and slot.variable.name in b.settings.stored:  # TensorFlow 2 keeps an asset's path in a variable
+        tensor = b.settings.stored[slot.variable.name].parts[slot.part]
+    if tensor is None or tensor.dtype is not DType.STRING or tensor.size != 1:
+        raise Unsupported("the name of its file is not known before the run")
+    return str(tensor.array.item())

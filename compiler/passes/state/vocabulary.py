@@ -1,0 +1,48 @@
+"""Reads the text files that fill tables, as TensorFlow does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from compiler.errors import BadInput
+from compiler.ir.dtypes import DType
+from compiler.ir.tensor import Array
+
+LINE_NUMBER, WHOLE_LINE = -1, -2
+
+
+def parse_vocabulary(
+    data: bytes, name: str, columns: Sequence[tuple[int, DType | None]], size: int, delimiter: str, offset: int
+) -> list[Array]:
+    """The keys and the values. `columns` gives the index and dtype of each. A `size` of -1 means every line."""
+    text = data.decode("utf-8-sig", errors="surrogateescape").replace("\r", "")
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if size > len(lines):
+        raise BadInput(f"{name} has {len(lines):,} lines, but the table expects {size:,}")
+    if len(delimiter) != 1:
+        raise BadInput(f"the delimiter {delimiter!r} is not one character")
+    entries: dict[object, object] = {}
+    for number, line in enumerate(lines[:size] if size >= 0 else lines):
+        try:
+            key, value = (_field(line, number + offset, index, dtype, delimiter) for index, dtype in columns)
+        except (ValueError, IndexError) as error:
+            raise BadInput(f"line {number + 1} of {name} does not fit the table: {error}") from None
+        if entries.setdefault(key, value) != value:
+            raise BadInput(f"line {number + 1} of {name} gives the key {key!r} a second value")
+    try:
+        parts = zip((entries.keys(), entries.values()), columns, strict=True)
+        return [np.array(list(items), (dtype or DType.STRING).numpy) for items, (_, dtype) in parts]
+    except OverflowError as error:
+        raise BadInput(f"{name} does not fit the table: {error}") from None
+
+
+def _field(line: str, number: int, index: int, dtype: DType | None, delimiter: str) -> object:
+    if not line:
+        raise ValueError("it is empty")
+    if index == LINE_NUMBER:
+        return number
+    fields = [line] if index == WHOLE_LINE else line.split(delimiter)
+    if index >= len(fields) or index < WHOLE_LINE:
+        raise IndexError(f"it has no column {index}")
+    field = fields[max(index, 0)]
+    return field if dtype in (DType.STRING, None) else float(field) if dtype and dtype.is_float else int(field)

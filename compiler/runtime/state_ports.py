@@ -1,0 +1,41 @@
+"""Connects a graph whose state has become plain values to the store."""
+
+from collections.abc import Mapping
+
+from compiler.backends.base import RunValue
+from compiler.errors import BadInput, MissingWeights
+from compiler.ir.graph import Graph
+from compiler.ir.node import ValueId
+from compiler.ir.state import STATE_INPUTS, STATE_OUTPUTS, Stored
+from compiler.ir.tensor import Array, Tensor
+from compiler.ir.types import fits
+
+
+def stored_inputs(graph: Graph, stored: Mapping[str, Stored]) -> dict[ValueId, Array]:
+    inputs = {}
+    for value, slot in graph.table(STATE_INPUTS).items():
+        variable = slot.variable
+        held = variable.starting_value(stored)
+        try:
+            if held is None:
+                raise MissingWeights("nothing has written it.")
+            if held.failure is not None:
+                raise held.failure
+            inputs[value] = held.parts[slot.part].array
+        except MissingWeights as error:
+            raise MissingWeights(f"The {variable.kind} {variable.name!r} has no value: {error}") from None
+    return inputs
+
+
+def split_outputs(graph: Graph, results: list[RunValue]) -> tuple[dict[str, RunValue], dict[str, tuple[Array, ...]]]:
+    """The user's outputs, and the new parts of each variable that was written."""
+    outputs = dict(zip(graph.main.output_names, results, strict=True))
+    written: dict[str, dict[int, Array]] = {}
+    for name, slot in graph.table(STATE_OUTPUTS).items():
+        variable, array = slot.variable, outputs.pop(name)
+        given, declared = Tensor.of(array).type, variable.parts[slot.part]
+        if not fits(given, declared):
+            raise BadInput(f"The run wrote {given} to the {variable.kind} {variable.name!r}, which is {declared}.")
+        # It may be a view of an input, which the user is free to change.
+        written.setdefault(variable.name, {})[slot.part] = array.copy()
+    return outputs, {name: tuple(parts[part] for part in sorted(parts)) for name, parts in written.items()}

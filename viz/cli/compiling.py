@@ -1,0 +1,115 @@
+"""The options that every command has: which model, which entry point, and how to compile it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from compiler.compilation.compilation import Compilation
+from compiler.compilation.options import Options
+from compiler.errors import BadInput
+from compiler.model import Model
+from sample_models import load_path_or_sample
+from viz.assignments import parse_backend_options, parse_dims, parse_shapes
+from viz.cli.terminal import progress_bar, say
+
+_ENTRY, _COMPILING, RUNNING = "Model and entry point", "Compiling", "Running"
+MODEL_HELP = "An ONNX model, a TensorFlow SavedModel, GraphDef or MetaGraph, or a sample such as sample:cnn."
+
+
+def option(flag: str, metavar: str, text: str, panel: str, **more: Any) -> Any:
+    return Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+Names = list[str] | None
+
+
+@dataclass(frozen=True)
+class Compiling:
+    model: Annotated[str | None, Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)] = None
+    signature: Annotated[str | None, option("--signature", "KEY", "Of a SavedModel.", _ENTRY)] = None
+    tags: Annotated[str, option("--tags", "A,B", "Which graph of a SavedModel. By default, serve.", _ENTRY)] = ""
+    checkpoint: Annotated[Path | None, option("--checkpoint", "PREFIX", "The variables' values.", _ENTRY)] = None
+    fetch: Annotated[Names, option("--fetch", "NAME", "Compute this tensor, not the model's outputs.", _ENTRY)] = None
+    feed: Annotated[Names, option("--feed", "NAME", "Make this tensor an input.", _ENTRY)] = None
+    target: Annotated[Names, option("--target", "NODE", "Run this node for its effect.", _ENTRY)] = None
+    init: Annotated[Names, option("--init", "NODE", "Run this node first, as a run of its own.", _ENTRY)] = None
+    dim: Annotated[Names, option("--dim", "NAME=SIZE", "Give a dynamic dimension a size.", _COMPILING)] = None
+    shape: Annotated[Names, option("--shape", "INPUT=1,3,8", "Give an input its whole shape.", _COMPILING)] = None
+    disable_pass: Annotated[Names, option("--disable-pass", "NAME", "Switch an optimizing pass off.", _COMPILING)] = (
+        None
+    )
+    max_fold_bytes: Annotated[
+        int, option("--max-fold-bytes", "N", "Folding grows no constant beyond this.", _COMPILING, min=0)
+    ] = Options.max_fold_bytes
+    inputs: Annotated[Path | None, option("--inputs", "IN.npz", "Arrays by name. Else they are made up.", RUNNING)] = (
+        None
+    )
+    backend: Annotated[
+        str, option("--backend", "A,B", "onnxruntime (the default) or numpy, in order of preference.", RUNNING)
+    ] = "onnxruntime"
+    backend_option: Annotated[
+        Names, option("--backend-option", "BACKEND.KEY=VALUE", "Such as onnxruntime.optimization=all.", RUNNING)
+    ] = None
+    seed: Annotated[int, option("--seed", "N", "For made-up inputs and random ops.", RUNNING, min=0)] = 0
+
+    @property
+    def compile_arguments(self) -> dict[str, Any]:
+        return {
+            "signature": self.signature,
+            "fetch": self.fetch or (),
+            "feed": self.feed or (),
+            "targets": self.target or (),
+            "dims": parse_dims(self.dim),
+            "shapes": parse_shapes(self.shape),
+            "disable": self.disable_pass or (),
+            "max_fold_bytes": self.max_fold_bytes,
+        }
+
+    @property
+    def run_arguments(self) -> dict[str, Any]:
+        return {
+            "backend": self.backend,
+            "backend_options": parse_backend_options(self.backend_option),
+            "seed": self.seed,
+        }
+
+    @property
+    def tag_list(self) -> list[str]:
+        return [tag for tag in self.tags.split(",") if tag]
+
+    def load(self) -> Model:
+        if self.model is None:
+            raise BadInput(f"Name a MODEL. {MODEL_HELP}")
+        model = load_path_or_sample(self.model, self.checkpoint, self.tag_list)
+        for warning in model.warnings[:5]:
+            say(f"Warning: {warning}")
+        return model
+
+    def compile(self, model: Model | None = None) -> Compilation:
+        """With each `--init` run, and no pass yet."""
+        compilation = (model or self.load()).compile(**self.compile_arguments)
+        if self.init:
+            with progress_bar() as bar:
+                bar.add_task("initializing", total=None)
+                compilation.initialize(self.init, self.inputs, **self.run_arguments)
+        return compilation
+
+
+def with_compiling_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a command's options from its signature. This spreads the first parameter into its fields."""
+    shared = list(inspect.signature(Compiling).parameters.values())
+    own = list(inspect.signature(command).parameters.values())[1:]
+
+    @wraps(command)
+    def spread(**given: Any) -> None:
+        command(Compiling(**{field.name: given.pop(field.name) for field in fields(Compiling)}), **given)
+
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (shared[0], *own, *shared[1:])]
+    vars(spread)["__signature__"] = inspect.Signature(parameters)
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread

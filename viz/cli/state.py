@@ -1,0 +1,105 @@
+"""`passlens state`"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from compiler.compilation.variable_states import VariableStates
+from compiler.errors import Unsupported, counted
+from compiler.ir.node import MAIN
+from compiler.passes.state.analysis import State
+from compiler.passes.state.hazards import RACES, Hazard
+from viz.cli.compiling import Compiling, with_compiling_options
+from viz.cli.options import Json
+from viz.cli.terminal import compile_up_to, print_json, print_table, say
+
+
+@with_compiling_options
+def state(
+    compiling: Compiling,
+    at: Annotated[str | None, Option(metavar="NODE", help="Just after this node, not at the end of the run.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show each variable's state and the writes that reach it. Exits with 1 if there is a hazard."""
+    model = compiling.load()
+    if at is not None and any(node.name == at for node in model.graph.members(MAIN)):
+        # With nothing else chosen, the node is the entry point.
+        signature = model.compile(signature=compiling.signature).entry.fetches if compiling.signature else ()
+        compiling = replace(compiling, fetch=compiling.fetch or list(signature), target=[*(compiling.target or ()), at])
+    compilation = compiling.compile(model)
+    compile_up_to(compilation, "prune")
+    states = compilation.variable_states
+    found = states.after(at)
+    say(f"The entry point is {compilation.entry.description}.")
+    if as_json:
+        hazards = list(map(_hazard_report, states.hazards))
+        report = {"at": at, "variables": [_state_report(states, x) for x in found.values()], "hazards": hazards}
+        races = [hazard for hazard in hazards if hazard["kind"] in RACES]
+        print_json(report | {"races": races, "inconclusive": dict(states.inconclusive)})
+    else:
+        _print_tables(states, found)
+    if states.hazards:
+        raise Exit(1)
+    if states.inconclusive:
+        name, reason = next(iter(states.inconclusive.items()))
+        raise Unsupported(
+            f"{counted(len(states.inconclusive), 'variable')} could not be checked. First {name!r}: {reason}."
+        )
+
+
+def _first_value(states: VariableStates, name: str) -> str | None:
+    start = states.analysis.start.get(name)
+    return start.origin if start else None
+
+
+def _state_report(states: VariableStates, found: State) -> dict[str, Any]:
+    variable = found.variable
+    return {
+        "name": variable.name,
+        "init_counter": found.counter,
+        "written_by": [node.name for node in found.writes],
+        "kind": variable.kind,
+        "type": variable.type_text,
+        "initialized": found.initialized,
+        "winner": found.winner and found.winner.name,
+        "first_value": _first_value(states, variable.name),
+        "reason": found.reason,
+    }
+
+
+def _hazard_report(hazard: Hazard) -> dict[str, Any]:
+    return {
+        "variable": hazard.variable,
+        "nodes": [node.name for node in hazard.nodes],
+        "kind": hazard.kind,
+        "message": hazard.message,
+        "cure": hazard.cure,
+        "control_edge": hazard.edge and [node.name for node in hazard.edge],
+    }
+
+
+def _print_tables(states: VariableStates, found: Mapping[str, State]) -> None:
+    def writers(one: State) -> str:
+        return ", ".join(node.name + " (wins)" * (node is one.winner and len(one.writes) > 1) for node in one.writes)
+
+    rows = [
+        [
+            name,
+            x.variable.type_text,
+            x.counter if x.initialized else "no value",
+            writers(x),
+            _first_value(states, name) or "",
+        ]
+        for name, x in found.items()
+    ]
+    if rows:
+        print_table(["variable", "type", "counter", "written by", "starts from"], rows, ["counter"])
+    else:
+        print("This entry point has no variables or tables.")
+    if states.hazards:
+        print()
+        print_table(["hazard", "what happens", "cure"], [[x.kind, x.message, x.cure] for x in states.hazards])
+    elif rows and not states.inconclusive:
+        print("\nNo hazards: every read and write is ordered.")
