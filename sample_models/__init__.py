@@ -1,11 +1,12 @@
 """Small models that each show one thing. Each module builds its model's bytes, so no file is shipped."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
 from compiler.errors import BadInput, listing
+from compiler.ir.entry import EntryPoint, Source
 from compiler.model import Model, load
 
 # Written in place of a path, as in `passlens ui sample:cnn`.
@@ -35,14 +36,50 @@ SAMPLES = {
         "loop.onnx",
         "Double-click the Loop to enter its body, where a function is inlined and an If runs in every iteration.",
     ),
+    "counter": Sample(
+        "Counter (TensorFlow)",
+        "counter.pb",
+        "Two reads of one variable see different writes. Open the Variables tab, click each read, and run a few times.",
+    ),
+    "race": Sample(
+        "Race (TensorFlow)",
+        "race.pb",
+        "Two control edges are missing. The Variables tab names each hazard, and the edge that would cure it.",
+    ),
+    "lookup": Sample(
+        "Lookup tables (TensorFlow)",
+        "lookup.pb",
+        "One table is filled by the initializer and freezes into constants. The other remembers what each run inserts.",
+    ),
+    "training": Sample(
+        "Training step (TensorFlow)",
+        "training.pb",
+        "Set Runs to 30 and run: the Variables tab charts the loss as it falls, and the slope on its way to 3.",
+    ),
 }
 
 
 def load_sample(name: str) -> Model:
-    """One of the samples that come with passlens: "cnn", "transformer" or "loop"."""
+    """One of the samples that come with passlens, such as "cnn" or "transformer"."""
     if name not in SAMPLES:
         raise BadInput(f"There is no sample named {name!r}. The samples are {listing(SAMPLES)}.")
-    return load(import_module(f"{__name__}.{name}").build(), SAMPLES[name].file_name)
+    module = import_module(f"{__name__}.{name}")
+    model = load(module.build(), SAMPLES[name].file_name)
+    return Model(_as_saved_model(model.source, module.SIGNATURES)) if hasattr(module, "SIGNATURES") else model
+
+
+def _as_saved_model(source: Source, outputs: Mapping[str, Mapping[str, str]]) -> Source:
+    """With what a SavedModel would add to the graph: signatures, of which the first serves, and an initializer."""
+    signatures = {
+        key: EntryPoint(
+            source.entry.feeds,
+            {name: source.find_value(x) for name, x in fetches.items()},
+            description=f"the signature {key!r}",
+        )
+        for key, fetches in outputs.items()
+    }
+    entry = next(iter(signatures.values()))
+    return replace(source, entry=entry, signatures=signatures, initializers=(source.find_node("init"),))
 
 
 def load_path_or_sample(reference: str, checkpoint: str | Path | None = None, tags: Sequence[str] = ()) -> Model:

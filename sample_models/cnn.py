@@ -5,20 +5,16 @@ from typing import Any
 
 import numpy as np
 from tensorboard.compat.proto.attr_value_pb2 import AttrValue
-from tensorboard.compat.proto.graph_pb2 import GraphDef
-from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_INT32
 
-from compiler.ir.tensor import Array
+from sample_models.graphdef_writer import FLOAT, INT32, Writer, text
 
-FLOAT = AttrValue(type=DT_FLOAT)
-INT32 = AttrValue(type=DT_INT32)
 IMAGE_SIZE = 32
 CLASSES = 10
 
 
 def build() -> bytes:
     net = _Net()
-    x = net.node("image", "Placeholder", dtype=FLOAT, shape=AttrValue(shape=_shape([-1, IMAGE_SIZE, IMAGE_SIZE, 3])))
+    x = net.placeholder("image", [-1, IMAGE_SIZE, IMAGE_SIZE, 3])
 
     x = net.node("conv1/Pad", "Pad", x, net.integers("conv1/paddings", [[0, 0], [1, 1], [1, 1], [0, 0]]), T=FLOAT)
     x = net.convolution("conv1", x, 3, 8, "VALID")
@@ -36,31 +32,25 @@ def build() -> bytes:
     x = net.node("head/MatMul", "MatMul", x, net.weight("head/kernel", [features, CLASSES], features**-0.5), T=FLOAT)
     x = net.node("head/logits", "BiasAdd", x, net.weight("head/bias", [CLASSES], 0.1), T=FLOAT)
     net.node("probabilities", "Softmax", x, T=FLOAT)
-    return net.graph.SerializeToString(deterministic=True)
+    return net.finish()
 
 
-class _Net:
-    """Each method adds nodes, and returns the name of the last."""
-
+class _Net(Writer):
     def __init__(self) -> None:
-        self.graph = GraphDef(versions={"producer": 134})
+        super().__init__()
         self._random = np.random.default_rng(0)
 
-    def node(self, name: str, op: str, *inputs: str, **attrs: AttrValue) -> str:
-        self.graph.node.add(name=name, op=op, input=inputs, attr=attrs)
-        return name
-
     def integers(self, name: str, values: Sequence[Any]) -> str:
-        return self._constant(name, np.array(values, "<i4"), INT32)
+        return self.constant(name, values, INT32)
 
     def weight(self, name: str, shape: Sequence[int], spread: float, mean: float = 0.0) -> str:
         """Freezing turns a variable into a constant, and leaves its `read` behind."""
-        constant = self._constant(name, self._random.normal(mean, spread, shape).astype("<f4"), FLOAT)
+        constant = self.constant(name, self._random.normal(mean, spread, shape))
         return self.node(f"{name}/read", "Identity", constant, T=FLOAT)
 
     def convolution(self, scope: str, x: str, channels: int, filters: int, padding: str) -> str:
         kernel = self.weight(f"{scope}/kernel", [3, 3, channels, filters], (2 / (9 * channels)) ** 0.5)
-        return self.node(f"{scope}/Conv2D", "Conv2D", x, kernel, T=FLOAT, strides=_window(1), padding=_text(padding))
+        return self.node(f"{scope}/Conv2D", "Conv2D", x, kernel, T=FLOAT, strides=_window(1), padding=text(padding))
 
     def batch_norm(self, scope: str, x: str, channels: int) -> str:
         means = {"gamma": 1.0, "beta": 0.0, "moving_mean": 0.0, "moving_variance": 2.0}
@@ -69,20 +59,8 @@ class _Net:
         return self.node(f"{scope}/FusedBatchNormV3", "FusedBatchNormV3", x, *weights, **attrs)
 
     def pool(self, name: str, op: str, x: str, size: int) -> str:
-        return self.node(name, op, x, T=FLOAT, ksize=_window(size), strides=_window(size), padding=_text("VALID"))
-
-    def _constant(self, name: str, array: Array, dtype: AttrValue) -> str:
-        tensor = {"dtype": dtype.type, "tensor_shape": _shape(array.shape), "tensor_content": array.tobytes()}
-        return self.node(name, "Const", dtype=dtype, value=AttrValue(tensor=tensor))
-
-
-def _shape(sizes: Sequence[int]) -> dict[str, Any]:
-    return {"dim": [{"size": size} for size in sizes]}
+        return self.node(name, op, x, T=FLOAT, ksize=_window(size), strides=_window(size), padding=text("VALID"))
 
 
 def _window(size: int) -> AttrValue:
     return AttrValue(list={"i": [1, size, size, 1]})
-
-
-def _text(value: str) -> AttrValue:
-    return AttrValue(s=value.encode())
