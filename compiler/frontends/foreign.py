@@ -1,6 +1,11 @@
 """Recognises files that people mistake for a model that we can read, and says what to do with each."""
 
+import re
 from pathlib import PurePath
+
+# The last bytes of a V2 checkpoint's index, and of a V1 checkpoint.
+TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+ZIP_MAGIC = b"PK\x03\x04"
 
 _TFLITE = (
     "is a TensorFlow Lite model, which passlens does not read. Convert it to ONNX: "
@@ -14,6 +19,16 @@ _PYTORCH = (
     "is a PyTorch file, which passlens does not read. Load the model in Python, and convert it to ONNX: "
     'torch.onnx.export(model, example_inputs, "model.onnx")'
 )
+_OTHER_ZIP = "is a zip archive without a SavedModel. Unpack it, and open the model inside."
+CHECKPOINT = (
+    "belongs to a TensorFlow checkpoint, which holds values but no graph. "
+    "Open the SavedModel, .meta file or GraphDef, and name the checkpoint with --checkpoint."
+)
+_V1_CHECKPOINT = (
+    "is a TensorFlow checkpoint in the V1 format, which passlens does not read. It holds values but no graph. "
+    "Open the .meta file or GraphDef."
+)
+_CHECKPOINT_NAME = re.compile(r".*\.(index|data-[0-9]+-of-[0-9]+)")
 _BY_SUFFIX = {".tflite": _TFLITE, ".keras": _KERAS, ".h5": _KERAS, ".hdf5": _KERAS, ".pt": _PYTORCH, ".pth": _PYTORCH}
 
 
@@ -28,13 +43,18 @@ def known_by_content(data: bytes) -> str | None:
         return _TFLITE
     if data[4:8] == b"ORTM":
         return "is in ONNX Runtime's own .ort format. Open the .onnx file that it was made from."
+    if head.startswith(b"model_checkpoint_path:"):
+        return CHECKPOINT
+    if data.endswith(TABLE_MAGIC):
+        # An index starts with an empty key and its small header, whose first field counts the shards.
+        return CHECKPOINT if re.search(rb"\x00\x00[\x02-\x10]\x08", data[:12]) else _V1_CHECKPOINT
     if data.startswith(b"\x89HDF"):
         return _KERAS
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith(ZIP_MAGIC):
         directory = data[-65536:]
         if b"model.weights.h5" in directory:
             return _KERAS
-        return _PYTORCH if b"/data.pkl" in directory else "is a zip archive. Unpack it, and open the model inside."
+        return _PYTORCH if b"/data.pkl" in directory else _OTHER_ZIP
     if data.startswith(b"\x1f\x8b"):
         return "is compressed with gzip. Unpack it, and open the model inside."
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -46,4 +66,4 @@ def known_by_content(data: bytes) -> str | None:
 
 def known_by_name(name: str) -> str | None:
     """For a file that has failed to parse."""
-    return _BY_SUFFIX.get(PurePath(name).suffix.lower())
+    return CHECKPOINT if _CHECKPOINT_NAME.fullmatch(name) else _BY_SUFFIX.get(PurePath(name).suffix.lower())

@@ -96,7 +96,7 @@ def test_paths_that_are_no_file(tmp_path):
     with pytest.raises(BadInput, match="not a regular file"):
         passlens.load(tmp_path / "pipe")
     (tmp_path / "saved_model.pb").touch()
-    with pytest.raises(Unsupported, match="SavedModel"):
+    with pytest.raises(BadInput, match=r"saved_model\.pb is empty"):
         passlens.load(tmp_path)
 
 

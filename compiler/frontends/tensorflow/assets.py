@@ -1,5 +1,50 @@
-from pathlib import Path
+"""The files beside a model. A model is untrusted, so nothing that it names may lie outside its folder."""
+
+from pathlib import Path, PureWindowsPath
+
+from compiler.errors import BadInput
+
+MAX_ASSET_BYTES = 2**28
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+
+def is_inside(file: Path, folder: Path, anchor: Path) -> bool:
+    """Download caches link all of a model's files into one store, so the real folder of `anchor` counts too."""
+    try:
+        roots = [folder.resolve(), anchor.resolve().parent] if anchor.is_file() else [folder.resolve()]
+        return any(map(file.resolve().is_relative_to, roots))
+    except (OSError, ValueError, RuntimeError):
+        return False
+
+
+def find_asset(folder: Path | None, name: str) -> Path:
+    """A path from the exporting machine is looked up by its base name, under `assets` and beside the model."""
+    if folder is None:
+        raise BadInput(f"The asset {name!r} cannot be read, since a model in memory has no folder.")
+    written = PureWindowsPath(name)  # it understands both kinds of separator
+    is_absolute = bool(written.anchor) or "://" in name
+    places = [] if is_absolute else [folder.joinpath(*written.parts)]
+    for file in (*places, folder / "assets" / written.name, folder / written.name):
+        if not is_inside(file, folder, folder / SAVED_MODEL_FILES[0]):
+            raise BadInput(f"The path of the asset {name!r} leaves the model's folder, and is not read.")
+        try:
+            if file.is_file():
+                return file
+        except OSError as error:
+            raise BadInput(f"Cannot read the asset {name!r}: {error.strerror}.") from None
+    if is_absolute:
+        raise BadInput(
+            f"The path of the asset {name!r} leaves the model's folder, and is not read. "
+            f"Put the file beside the model, as {written.name!r}."
+        )
+    raise BadInput(f"The asset {name!r} is missing from the model's folder.")
 
 
 def read_asset(folder: Path | None, name: str) -> bytes:
-    raise NotImplementedError
+    file = find_asset(folder, name)
+    try:
+        if file.stat().st_size > MAX_ASSET_BYTES:
+            raise BadInput(f"The asset {name!r} is over the limit of {MAX_ASSET_BYTES >> 20} MiB.")
+        return file.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read the asset {name!r}: {error.strerror}.") from None

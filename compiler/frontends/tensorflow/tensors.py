@@ -77,7 +77,7 @@ def read_tensor(proto: TensorProto) -> Tensor | str:
 def _decode(proto: TensorProto, dtype: DType, size: int) -> Array:
     if content := proto.tensor_content:
         if dtype is DType.STRING:
-            return _strings(_split_strings(content, size))
+            return string_array(_split_strings(content, size))
         return np.frombuffer(content, np.uint8) != 0 if dtype is DType.BOOL else np.frombuffer(content, dtype.numpy)
     listed = _listed_elements(proto, dtype)
     if len(listed) >= size:
@@ -92,7 +92,7 @@ def _decode(proto: TensorProto, dtype: DType, size: int) -> Array:
 
 def _listed_elements(proto: TensorProto, dtype: DType) -> Array:
     if dtype is DType.STRING:
-        return _strings(list(proto.string_val))
+        return string_array(list(proto.string_val))
     if dtype in (DType.FLOAT16, DType.BFLOAT16):
         return np.array(proto.half_val, np.int32).astype(np.uint16).view(dtype.numpy)
     if dtype is DType.COMPLEX64:
@@ -106,7 +106,7 @@ def _listed_elements(proto: TensorProto, dtype: DType) -> Array:
     return np.array(proto.int_val, np.int32).astype(dtype.numpy)
 
 
-def _strings(items: list[bytes]) -> Array:
+def string_array(items: list[bytes]) -> Array:
     """Text where the bytes are UTF-8, and the bytes themselves where they are not."""
     return np.array([attribute(item) for item in items], object)
 
