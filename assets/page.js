@@ -4,6 +4,9 @@
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
   const POLL_MS = 200;
   const PATIENCE_MS = 3000;
+  const NOTICE_ID = "only";
+  // The browser's Back button undoes these. Steps and clicks on the drawing would flood its history.
+  const JUMPS = ["open_model", "open_uploaded", "reveal", "go_to", "enter"];
 
   let pending = [];
   let sent = 0;
@@ -11,8 +14,16 @@
   let work = {};
   let poll = null;
   let patience = null;
+  let isFormEdited = false;
+
+  // Every answer redraws the Run form, so what was typed there goes to the server first.
+  function keepForm() {
+    if (isFormEdited) send({ kind: "keep_form", form: runForm() });
+  }
 
   function send(action) {
+    if (action.form) isFormEdited = false;
+    else keepForm();
     pending = [...pending, { number: ++sent, action }];
     document.body.classList.add("waiting");
     setProps("actions", { data: pending });
@@ -22,9 +33,12 @@
   }
 
   function notify(message, color = "red") {
-    const notice = { action: "show", message, color, autoClose: color === "red" ? 20000 : 6000, withBorder: true };
-    setProps("notice", { sendNotifications: [notice] });
+    const notice = { id: NOTICE_ID, message, color, autoClose: color === "red" ? false : 6000, withBorder: true };
+    // Mantine ignores "show" while the notice is up, and "update" while it is not.
+    setProps("notice", { sendNotifications: ["show", "update"].map((action) => ({ ...notice, action })) });
   }
+
+  const clearNotice = () => setProps("notice", { hideNotifications: [NOTICE_ID] });
 
   function runForm() {
     const form = document.querySelector("form.run-form");
@@ -62,6 +76,7 @@
     Object.assign(document.createElement("a"), { href, download: header("X-File-Name") }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
     if (header("X-Note")) notify(header("X-Note"), "blue");
+    else clearNotice();
   }
 
   function search(text) {
@@ -108,6 +123,14 @@
     event.preventDefault();
     document.activeElement.blur();
     perform({ ...Object.fromEntries(new FormData(event.target)), action: event.target.dataset.action });
+  });
+
+  document.addEventListener("input", (event) => (isFormEdited ||= Boolean(event.target.closest(".run-form"))));
+
+  window.addEventListener("popstate", () => send({ kind: "restore", value: location.search }));
+  window.addEventListener("pagehide", () => {
+    const run = new URLSearchParams(view?.query).get("run");
+    if (run) navigator.sendBeacon(`leave?run=${run}`);
   });
 
   const KEYS = {
@@ -181,12 +204,17 @@
     if (differs("model", "tab", "stage", "rewrite", "select", "run")) document.getElementById("panel").scrollTop = 0;
     if (differs("model")) delete document.getElementById("graph").dataset.stage;
     view = next;
+    const hasJumped = pending.some((entry) => entry.number <= view.answered && JUMPS.includes(entry.action.kind));
     pending = pending.filter((entry) => entry.number > view.answered);
     document.title = view.title;
-    if (view.hasModel) history.replaceState(null, "", `?${view.url}`);
+    const url = new URL(`?${view.url}`, location).href;
+    if (view.hasModel) history[hasJumped && url !== location.href ? "pushState" : "replaceState"](null, "", url);
     else document.body.classList.remove("waiting");
     if (view.notice) notify(view.notice);
-    else setProps("open-dialog", { opened: false });
+    else {
+      clearNotice();
+      setProps("open-dialog", { opened: false });
+    }
     return view.hasModel ? "shell has-model" : "shell empty";
   }
 
@@ -197,6 +225,7 @@
 
   // Each answer schedules the next question, so that a slow server is never asked twice at once.
   function followWork({ busy, ...states }) {
+    if (states["run-state"] !== (work["run-state"] ?? "")) keepForm();
     for (const [id, data] of Object.entries(states)) if (data !== (work[id] ?? "")) setProps(id, { data });
     work = states;
     clearTimeout(poll);

@@ -8,8 +8,10 @@ from compiler.errors import BadInput
 T = TypeVar("T")
 
 
-def parse_dims(given: Iterable[str] | None) -> dict[str, int]:
-    return _parse("A dimension is set as NAME=SIZE, with a whole number", given, _size)
+def parse_dims(given: Iterable[str] | None) -> dict[str, int | None]:
+    """`NAME=?` takes the name away, so that the inputs may differ in that dimension."""
+    rule = "A dimension is set as NAME=SIZE, with a whole number"
+    return _parse(rule, given, lambda text: None if text == "?" else _size(text))
 
 
 def parse_shapes(given: Iterable[str] | None) -> dict[str, tuple[int, ...]]:

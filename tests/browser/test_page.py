@@ -13,6 +13,7 @@ from sample_models import loop, transformer
 from tests.support.svg import parts
 
 ROOT = Path(__file__).parents[2]
+CNN_STAGES = passlens.load_sample("cnn").compile().stage_names
 
 
 def settle(page):
@@ -72,10 +73,10 @@ def test_open_step_select_run_and_export(visit, app_py, tmp_path):
     page.click("#run")
     output = next(iter(compilation.run().outputs.values()))
     expect(page.locator("#panel .figures")).to_contain_text(f"{output.max():.6g}")
-    expect(page.locator("#panel .js-plotly-plot .bars")).to_be_visible()
+    expect(page.locator("#panel .js-plotly-plot .bars").last).to_be_visible()
 
     saved = download(page, "screen.svg")
-    assert saved.suggested_filename == "model-11-remove_dead_code.view.svg"
+    assert saved.suggested_filename == f"model-{compilation.stage().index:02}-remove_dead_code.view.svg"
     on_screen = {text.partition("\n")[0] for text in page.locator("#graph g.node > title").all_text_contents()}
     assert parts(saved.path().read_bytes()).keys() == on_screen
     assert "Gelu" in {node.op_type for node in onnx.load(download(page, "stage.onnx").path(), "protobuf").graph.node}
@@ -105,7 +106,7 @@ def test_the_selected_node_keeps_its_place_across_a_step(visit):
     node.click()
     before = settle(page) and node.bounding_box()
     page.keyboard.press("ArrowRight")
-    expect(page.locator("#graph")).to_have_attribute("data-stage", "3")
+    expect(page.locator("#graph")).to_have_attribute("data-stage", str(CNN_STAGES.index("inline") + 1))
     expect(node).to_have_class(re.compile("selected"))
     assert node.bounding_box()["y"] == pytest.approx(before["y"], abs=3)
 
@@ -160,15 +161,22 @@ def test_opening_by_sample_path_and_upload_and_a_bad_file_loses_nothing(visit, t
 
     page.keyboard.press("o")
     dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_label("Path of a model")).to_be_focused()
+    dialog.get_by_label("Path of a model").fill(str(tmp_path / "missing.onnx"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("missing.onnx")
     dialog.get_by_label("Path of a model").fill(str(tmp_path / "empty.onnx"))
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("empty.onnx is empty")
+    notice, stepper = page.get_by_role("alert").bounding_box(), page.locator(".stepper").bounding_box()
+    assert notice["y"] + notice["height"] < stepper["y"]
     expect(page.locator("#model-title")).to_contain_text("cnn.pb")
     dialog.get_by_label("Path of a model").fill(str(tmp_path / "one.onnx"))
     page.keyboard.press("Enter")
     expect(box(page, "descend")).to_be_visible()
 
     expect(dialog).to_have_count(0)
+    expect(page.get_by_role("alert")).to_have_count(0)
     page.keyboard.press("o")
     with page.expect_file_chooser() as chooser:
         dialog.locator(".drop-zone").click()
@@ -192,7 +200,8 @@ def test_sizes_backend_switches_and_uploaded_arrays_reach_the_run(visit, tmp_pat
     expect(page.locator("#panel header")).to_contain_text("on numpy")
 
     page.get_by_label("image.0").fill("")
-    for name in ("inputs", "expect"):
+    page.get_by_text("Expected outputs, entry point").click()
+    for name in ("expect", "inputs"):
         with page.expect_file_chooser() as chooser:
             page.click(f"[data-action=upload][data-value={name}]")
         chooser.value.set_files(tmp_path / f"{name}.npz")
@@ -213,3 +222,94 @@ def test_a_models_text_is_never_markup(visit, tmp_path):
     page.click("#run")
     expect(page.locator("#panel .output")).to_contain_text(name)
     expect(page.locator("#evil, img")).to_have_count(0)
+
+
+def test_typed_settings_outlast_a_change_of_tab_and_stage(visit):
+    page = settle(visit("?model=sample:cnn&tab=run"))
+    page.get_by_label("image.0").fill("3")
+    page.keyboard.press("Tab")
+    page.keyboard.type("7")
+    page.get_by_role("tab", name="Dot").click()
+    assert page.locator(".dot-text").evaluate("text => text.scrollWidth <= text.clientWidth")
+    go_to(page, "fuse")
+    page.get_by_role("tab", name="Run").click()
+    expect(page.get_by_label("Seed")).to_have_value("7")
+    page.click("#run")
+    expect(page.locator("#panel .output")).to_contain_text("f32[3,10]")
+    for part in (page.get_by_label("image.0"), page.get_by_label("Inputs (.npz)"), page.locator("#panel .values")):
+        expect(part).to_be_in_viewport()
+    assert page.locator("#panel .values").evaluate("text => text.scrollWidth <= text.clientWidth")
+    graph = page.locator("#graph").bounding_box()
+    assert page.locator("#legend").bounding_box()["y"] >= graph["y"] + graph["height"]
+
+
+def test_back_undoes_a_jump_and_a_change_of_model(visit):
+    page = settle(visit("?model=sample:cnn"))
+    go_to(page, "fuse")
+    page.get_by_role("button", name="Samples").click()
+    page.click("[role=menuitem][data-value='sample:loop']")
+    expect(box(page, "descend")).to_be_visible()
+    for move, stage in ((page.go_back, "fuse"), (page.go_back, "file"), (page.go_forward, "fuse")):
+        move()
+        expect(page.locator("#model-title")).to_contain_text("cnn.pb")
+        expect(page.locator("#graph")).to_have_attribute("data-stage", str(CNN_STAGES.index(stage)))
+
+
+def test_a_reload_stops_the_run(visit, server, tmp_path):
+    b = passlens.Builder()
+    spin = b.nested(lambda _, go, x: [go, x @ x], i="i64[]", go="bool[]", x="f32[400,400]")
+    graph = b.finish(y=b.op("Loop", None, np.array(True), np.eye(400, dtype=np.float32), body=spin))
+    page = settle(visit(f"?model={server._workspace.hand_over(passlens.load(graph))}"))
+    page.click("#run")
+    expect(page.locator("#run")).to_contain_text("Stop")
+    running = list(server._workspace._runs.items.values())[-1]
+    page.reload()
+    assert running.done.wait(30)
+    assert "cancelled" in running.error
+
+
+def test_a_dimension_that_a_script_leaves_unnamed_reaches_the_page(visit):
+    server = passlens.ui("sample:transformer", port=0, browser=False, block=False, dims={"batch": None})
+    page = settle(visit(url=server.url))
+    go_to(page, "bind_dims")
+    expect(page.locator("#panel .diff .plus").first).to_contain_text("[?,")
+    page.close()
+    server.stop()
+
+
+def drop(page, path):
+    script = """([name, bytes]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(bytes)], name));
+        return data;
+    }"""
+    page.dispatch_event(
+        "body", "drop", {"dataTransfer": page.evaluate_handle(script, [path.name, [*path.read_bytes()]])}
+    )
+
+
+def test_dropped_files_open_and_parts_and_arrays_are_saved(visit, tmp_path):
+    (tmp_path / "dropped.onnx").write_bytes(loop.build())
+    page = settle(visit("?model=sample:cnn"))
+    box(page, "conv1", "cluster").locator("text").click(modifiers=["Shift"])
+    scope = parts(download(settle(page), "selection.svg").path().read_bytes())
+    assert ("conv1/Relu" in scope, "conv2/Relu" in scope) == (True, False)
+
+    drop(page, tmp_path / "dropped.onnx")
+    box(page, "descend").dblclick()
+    expect(page.locator("#crumbs")).to_contain_text("descend/body")
+    nested = parts(download(settle(page), "graph.svg").path().read_bytes())
+    assert ("unfinished" in nested, "descend" in nested) == (True, False)
+
+    expected = passlens.load(tmp_path / "dropped.onnx").compile().run(seed=5)
+    np.savez(tmp_path / "inputs.npz", **expected.inputs)
+    drop(page, tmp_path / "inputs.npz")
+    expect(page.locator("input[name=inputs]")).to_have_value(re.compile("inputs.npz$"))
+    page.click("#run")
+    for part, arrays in (("inputs", expected.inputs), ("outputs", expected.outputs)):
+        with page.expect_download() as started:
+            page.get_by_role("button", name=f"Save {part}").click()
+        with np.load(started.value.path()) as saved:
+            assert saved.keys() == arrays.keys()
+            for name, array in arrays.items():
+                np.testing.assert_allclose(saved[name], array, rtol=1e-5)

@@ -136,4 +136,6 @@ def _edge_attrs(edge: Edge, number: int) -> dict[str, str]:
         attrs |= {"fontcolor": MARK_COLOURS[Mark.CHANGED]} if edge.retyped else {}
     if edge.removed:
         attrs |= {"style": "dotted", "color": MARK_COLOURS[Mark.REMOVED], "class": "removed"}
+    if not edge.ranks:
+        attrs["constraint"] = "false"
     return attrs

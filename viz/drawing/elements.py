@@ -32,7 +32,7 @@ class Box:
     lines: list[str] = field(default_factory=list)
     tone: Tone | None = None
     mark: Mark | None = None
-    # Of a closed scope.
+    # Of a closed scope, or of a node's nested graphs.
     marks_inside: Counter[Mark] = field(default_factory=Counter)
     fault: str = ""
 
@@ -47,5 +47,7 @@ class Edge:
     tooltip: str = ""
     removed: bool = False
     retyped: bool = False
+    # Whether it puts its target below its source. A removed edge must not reorder the boxes that stay.
+    ranks: bool = True
     # How many more values it stands for.
     more: int = 0

@@ -1,6 +1,6 @@
 """What a drawing shows: a graph, and the graph from before the latest change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -56,6 +56,18 @@ class Moment:
         yield from self.after.members(body)
         if removed and self.marks:
             yield from (node for node in self.diff.removed if node.parent == body)
+
+    def nested_in(self, nodes: Iterable[Node]) -> list[NodeId]:
+        """The nodes of their nested graphs and functions at every depth, before or after."""
+        found: dict[NodeId, None] = {}
+        waiting, seen = [body for node in nodes for body in node.bodies.values()], set()
+        while waiting:
+            if (body := waiting.pop()) not in seen:
+                seen.add(body)
+                for member in self.members(body, removed=True):
+                    found[member.id] = None
+                    waiting += member.bodies.values()
+        return list(found)
 
     def host(self, node: Node) -> Node | None:
         """A constant node is drawn inside the nodes that use it, if it has any and no control edges. The first."""

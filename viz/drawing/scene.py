@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from compiler.errors import counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
-from compiler.ir.ops import schema_of
 from viz.drawing.elements import Box, Edge, Kind
 from viz.drawing.moment import Mark, Moment
 from viz.drawing.palette import BY_FAMILY, Colouring, Tone
 from viz.drawing.scopes import Cuts, Scope, scope_tree
 from viz.drawing.thinning import thinned
-from viz.drawing.wording import TypeLabels, constant_text, op_counts, op_title, shortened, value_tooltip
+from viz.drawing.wording import TypeLabels, constant_text, input_label, op_counts, op_title, shortened, value_tooltip
 
 _MOST_PORTS = 60
 
@@ -89,12 +88,16 @@ class Scene:
                 self._add_scope(child, child.key, opened)
                 continue
             box.subtitle = counted(len(present), "node")
-            box.marks_inside = Counter(self._marks[node.id] for node in child.contents if node.id in self._marks)
+            self._sum_up(box, [*(node.id for node in child.contents), *self._moment.nested_in(child.contents)])
             box.mark = None if present else Mark.REMOVED
-            box.fault = next((self._faults[x.id].kind for x in child.contents if x.id in self._faults), "")
             if self._colouring is not BY_FAMILY and len(tones := set(map(self._colouring.tone_of, present))) == 1:
                 box.tone = tones.pop()
             self._add(box, child.contents)
+
+    def _sum_up(self, box: Box, hidden: Collection[NodeId]) -> None:
+        """A box shows the marks and the first fault of the nodes that it hides."""
+        box.marks_inside = Counter(self._marks[node] for node in hidden if node in self._marks)
+        box.fault = next((self._faults[node].kind for node in hidden if node in self._faults), "")
 
     def _add(self, box: Box, nodes: Collection[Node] = ()) -> str:
         self.boxes[box.key] = box
@@ -107,6 +110,7 @@ class Scene:
         own_name = node.name.lstrip("/").removeprefix(f"{scope.path.partition('/[')[0]}/")
         box.subtitle = "" if own_name == title else shortened(own_name)
         box.tone, box.mark = self._colouring.tone_of(node), self._marks.get(node.id)
+        self._sum_up(box, self._moment.nested_in([node]))
         if (fault := self._faults.get(node.id)) is not None:
             box.fault, box.tooltip = fault.kind, f"{box.tooltip}\n{fault.message}"
         if node.outputs and (held := graph.constant(node.outputs[0])) is not None:
@@ -157,8 +161,9 @@ class Scene:
                 self._link(graph, box, self._port(graph, f"v{value}_exit", Kind.OUTSIDE, value, name), value)
 
     def _source(self, graph: Graph, value: ValueId) -> str | None:
-        if (producer := graph.index.producer.get(value)) in self.box_of:
-            return self.box_of[producer]
+        for known in (graph, self._moment.after):  # a node that is drawn may have taken the value over
+            if (producer := known.index.producer.get(value)) in self.box_of:
+                return self.box_of[producer]
         is_input = graph.index.input_of.get(value) == self._subject.body
         kind = Kind.PORT if is_input else Kind.OUTSIDE if graph.constant(value) is None else Kind.WEIGHT
         return self._port(graph, f"v{value}", kind, value, graph.names[value])
@@ -177,11 +182,19 @@ class Scene:
             box.subtitle = shortened(constant_text(tensor))
         elif graph.home(value) is None:
             box.fault = "nothing produces it"
-        box.mark = None if graph is self._moment.after else Mark.REMOVED
+        box.mark = None if graph is self._moment.after or self._survives(kind, value) else Mark.REMOVED
         earlier = self._moment.before.bodies.get(self._subject.body)
         if kind is Kind.PORT and not box.mark and earlier and value not in (*earlier.inputs, *earlier.outputs):
             box.mark = Mark.CHANGED if earlier.outputs else Mark.ADDED
         return self._add(box)
+
+    def _survives(self, kind: Kind, value: ValueId) -> bool:
+        """A value that only a removed edge brings into the drawing may still be in use outside it."""
+        after = self._moment.after
+        if kind is not Kind.PORT:
+            return value in after.names
+        body = after.bodies.get(self._subject.body)
+        return body is not None and value in (*body.inputs, *body.outputs)
 
     def _link(self, graph: Graph, source: str | None, target: str, value: ValueId | None) -> None:
         if source is None or (source == target and self.boxes[source].kind is Kind.SCOPE):
@@ -191,16 +204,10 @@ class Scene:
             edge.more += value != edge.value and removed == edge.removed and self.boxes[target].kind is Kind.OP
             return
         edge = self._links[source, target, value is None] = Edge(source, target, value, removed=removed)
+        ends = (self.boxes[source], self.boxes[target])
+        edge.ranks = not (removed and all(x.kind in (Kind.OP, Kind.SCOPE) and x.mark is not Mark.REMOVED for x in ends))
         if value is not None:
             edge.tooltip = value_tooltip(graph, value)
             edge.label = "" if removed or graph.constant(value) else self._types.of(graph.type_of(value))
             before = self._moment.before
             edge.retyped = value in before.names and before.type_of(value) != graph.type_of(value)
-
-
-def input_label(graph: Graph, node: Node, slot: int) -> str:
-    """The op's own name for an input, where we know it."""
-    schema = schema_of(graph, node)
-    formals = schema.inputs if schema else []
-    is_named = slot < len(formals) and (slot + 1 < len(formals) or len(node.inputs) <= len(formals))
-    return formals[slot].name if is_named else ""

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from compiler.errors import PasslensError
-from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
 from compiler.ir.node import Node, ValueId
+from compiler.ir.ops import schema_of
 from compiler.ir.tensor import Array, Tensor
 from compiler.ir.types import UNKNOWN, TensorType, Type
 from compiler.passes.bind_dims import open_dims
 
 _SHOWN_ELEMENTS = 6
+_CONVERTERS_DIM = r"unk__\d+"
 
 
 def shortened(text: str, most: int = 28) -> str:
@@ -23,6 +24,30 @@ def shortened(text: str, most: int = 28) -> str:
 
 def op_title(node: Node) -> str:
     return node.op.rpartition("::")[2] or node.op
+
+
+def input_label(graph: Graph, node: Node, slot: int) -> str:
+    """The op's own name for an input, where we know it."""
+    if node.domain == "tf":
+        return _tensorflow_label(node, slot)
+    schema = schema_of(graph, node)
+    formals = schema.inputs if schema else []
+    is_named = slot < len(formals) and (slot + 1 < len(formals) or len(node.inputs) <= len(formals))
+    return formals[slot].name if is_named else ""
+
+
+def _tensorflow_label(node: Node, slot: int) -> str:
+    # It imports TensorFlow's message types, which an ONNX model does not need.
+    from compiler.frontends.tensorflow.signatures import attrs_with_defaults, find_signature
+
+    signature, attrs = find_signature(node.op_type), attrs_with_defaults(node)
+    for argument in signature.inputs if signature else ():
+        if (count := argument.count(attrs)) is None:
+            break
+        if slot < count:
+            return argument.name if argument.length is None else f"{argument.name}[{slot}]"
+        slot -= count
+    return ""
 
 
 def op_counts(nodes: Iterable[Node], most: int) -> str:
@@ -57,11 +82,11 @@ class TypeLabels:
         short = {name: _abbreviated(name) for name in open_dims(graph)}
         taken = Counter(short.values())
         self._short = {name: text for name, text in short.items() if taken[text] == 1 or text == "?"}
-        names = sorted(self._short, key=len, reverse=True)
-        self._pattern = re.compile("|".join(rf'"?(?<![\w.]){re.escape(name)}(?![\w.])"?' for name in names) or "(?!)")
+        names = [*map(re.escape, sorted(self._short, key=len, reverse=True)), _CONVERTERS_DIM]
+        self._pattern = re.compile(rf'"?(?<![\w.])(?:{"|".join(names)})(?![\w.])"?')
 
     def of(self, type_: Type) -> str:
-        if type_ in (UNKNOWN, TensorType(DType.FLOAT)):  # it would be on every edge, and tell nothing
+        if _lacks_rank(type_):  # a bare dtype would be on every edge, and look like a scalar
             return ""
         dtype, bracket, dims = str(type_).partition("[")
         dims = self._pattern.sub(lambda found: self._short.get(found[0].strip('"'), "?"), dims)
@@ -69,15 +94,24 @@ class TypeLabels:
 
 
 def _abbreviated(name: str) -> str:
-    if re.search(r"\.\d+$|^unk__\d+$", name):  # made up by us or by a converter
+    if re.search(rf"\.\d+$|^{_CONVERTERS_DIM}$", name):  # made up by us or by a converter
         return "?"
     word = re.split(r"[_ ]", name)[0] or name
     return name if len(name) <= 7 else word if len(word) <= 6 else word[:3]
 
 
+def _lacks_rank(type_: Type) -> bool:
+    return isinstance(type_, TensorType) and type_.rank is None
+
+
+def type_text(type_: Type) -> str:
+    """In full. The IR's own `f32` would pass for a scalar."""
+    return "unknown type" if type_ == UNKNOWN else f"{type_}, unknown rank" if _lacks_rank(type_) else str(type_)
+
+
 def value_tooltip(graph: Graph, value: ValueId) -> str:
     type_ = graph.type_of(value)
-    return graph.names[value] + ("" if type_ == UNKNOWN else f"\n{type_}")
+    return graph.names[value] + ("" if type_ == UNKNOWN else f"\n{type_text(type_)}")
 
 
 def printable(text: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler.errors import BadInput, PasslensError
+from compiler.ir.entry import Source
 from sample_models import PREFIX
 from viz.drawing.parts import enclosing_bodies
 from viz.drawing.scopes import open_within
@@ -15,6 +16,8 @@ from viz.page.view import View
 from viz.page.workspace import Workspace
 
 _PLAIN_FIELDS = ("tab", "colour", "removed", "constants", "backend", "output", "page", "radius", "steps")
+# A shape may be that of a feed, so it comes later.
+_OPTION_LISTS = ("fetch", "feed", "target", "dim", "shape", "off")
 
 
 def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:
@@ -28,8 +31,12 @@ def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:
             changed = _ACTIONS[action["kind"]](Sight(workspace, view), **arguments) if view.model else view
         if changed.model:
             Sight(workspace, changed)  # refuses a file, stage or option that cannot be shown
-        if changed.run and changed.run != view.run:
-            workspace.start_run(changed)
+        if changed.run != view.run:
+            workspace.stop_run(view)
+            if changed.run:
+                workspace.start_run(changed)
+        if any(getattr(changed, name) != getattr(view, name) for name in ("stage", "rewrite", "select")):
+            changed = replace(changed, rows=View.rows)
         return changed
     except PasslensError as error:
         return replace(view, notice=str(error))
@@ -38,14 +45,46 @@ def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:
 
 
 def restore(workspace: Workspace, view: View, value: str) -> View:
-    """From the URL's query."""
+    """From the URL's query. What does not fit the model is left out, with a notice."""
     wanted = View.from_query(value, is_url=True) if value.strip("?") else workspace.start
     model = wanted.model or workspace.start.model
     wanted = replace(wanted, model=model, revision=workspace.revision(model))
-    if model and wanted.stage.isdecimal():
-        compilation = workspace.compiling(wanted).compilation
-        wanted = replace(wanted, stage=compilation.stage_names[compilation.progress.index_of(wanted.stage)])
-    return replace(wanted, aim="change" if wanted.rewrite else "selection")
+    if not model:
+        return wanted
+    if (wanted.model, wanted.revision) == (view.model, view.revision):  # the browser's Back button
+        wanted = replace(wanted, run=view.run)
+    wanted, problems = _with_valid_options(wanted, workspace.model(wanted).source)
+    compiling = workspace.compiling(wanted)
+    try:
+        index = compiling.compilation.progress.index_of(wanted.stage)
+    except BadInput as error:
+        index = 0
+        problems.append(f"The link's stage={wanted.stage} was left out. {error}")
+    rewrite = wanted.rewrite and min(wanted.rewrite, len(compiling.stage(index).rewrites))
+    return replace(
+        wanted,
+        stage=compiling.compilation.stage_names[index],
+        rewrite=rewrite,
+        steps=wanted.steps or bool(rewrite),
+        aim="change" if rewrite else "selection",
+        notice="\n".join(problems),
+    )
+
+
+def _with_valid_options(wanted: View, source: Source) -> tuple[View, list[str]]:
+    view, problems = wanted, []
+    for name in _OPTION_LISTS:
+        view = view.with_text(name)
+    for name in _OPTION_LISTS:
+        for text in getattr(wanted, name):
+            tried = view.with_text(name, *getattr(view, name), text)
+            try:
+                tried.options.settings(source)
+            except BadInput as error:
+                problems.append(f"The link's {name}={text} was left out. {error}")
+            else:
+                view = tried
+    return view, problems
 
 
 def open_model(workspace: Workspace, view: View, value: str) -> View:
@@ -79,6 +118,10 @@ def set_field(sight: Sight, field: str, value: str) -> View:
     return sight.view.with_text(field, value)
 
 
+def show_more(sight: Sight) -> View:
+    return replace(sight.view, rows=sight.view.rows * 4)
+
+
 def go_to(sight: Sight, stage: str | int, rewrite: str | int = 0) -> View:
     progress = sight.compilation.progress
     reached = sight.compiling.stage(progress.index_of(stage))
@@ -91,9 +134,8 @@ def go_to(sight: Sight, stage: str | int, rewrite: str | int = 0) -> View:
     there = sight.moved_to(replace(view, steps=True, aim="change", tab=tab))
     if not there.changed:
         return there.view
-    root = there.changed[0]
-    focus = (f"n{root.id}",) if view.focus else ()
-    there = there.moved_to(replace(there.view, body=root.parent, focus=focus))
+    focus = _changed_keys(there) if view.focus else ()
+    there = there.moved_to(replace(there.view, body=there.changed[0].parent, focus=focus))
     return _with_open(there.view, (), but_not_closed=there.scopes_around(there.changed))
 
 
@@ -192,7 +234,7 @@ def leave(sight: Sight) -> View:
 def focus(sight: Sight) -> View:
     """On the selection, or on the current rewrite. If that is the focus already, it ends."""
     view = sight.view
-    keys = view.select if sight.nodes_of(view.select) else tuple(f"n{node.id}" for node in sight.changed[:1])
+    keys = view.select if sight.nodes_of(view.select) else _changed_keys(sight)
     if view.focus and keys in ((), view.focus):
         return replace(view, focus=(), aim="selection")
     if not keys:
@@ -201,6 +243,10 @@ def focus(sight: Sight) -> View:
 
 
 def configure(sight: Sight, form: Mapping[str, str]) -> View:
+    return replace(keep_form(sight, form), tab="run")
+
+
+def keep_form(sight: Sight, form: Mapping[str, str]) -> View:
     """From the Run panel's form. Its fields are those of the view, and `dim:NAME` and `shape:NAME`."""
     view = sight.view
     for name in form.keys() & {"fetch", "feed", "target", "backend_option"}:
@@ -217,7 +263,7 @@ def configure(sight: Sight, form: Mapping[str, str]) -> View:
         for kind in ("dim", "shape"):
             given = {name.partition(":")[2]: text.strip() for name, text in form.items() if name.startswith(f"{kind}:")}
             view = view.with_text(kind, *(f"{name}={text}" for name, text in given.items() if text))
-    return _recompiled(sight, replace(view, tab="run"))
+    return _recompiled(sight, view)
 
 
 def run(sight: Sight, token: str, form: Mapping[str, str]) -> View:
@@ -236,6 +282,10 @@ def _recompiled(sight: Sight, view: View) -> View:
         return tuple(key for key in keys if (id_in(key, key[:1]) or 0) < sight.source.graph.next_id or key[0] == "s")
 
     return replace(view, rewrite=0, select=lasting(view.select), focus=lasting(view.focus))
+
+
+def _changed_keys(sight: Sight) -> tuple[str, ...]:
+    return tuple(f"n{node.id}" for node in sight.changed)
 
 
 def _with_open(view: View, keys: Sequence[str], but_not_closed: Sequence[str] = ()) -> View:
@@ -257,4 +307,4 @@ def _by_name(*functions: Callable[..., View]) -> dict[str, Callable[..., View]]:
 
 _OPENING = _by_name(restore, open_model, open_uploaded)
 _ACTIONS = _by_name(set_field, go_to, list_steps, step_stage, step_rewrite, switch_pass, select, reveal, toggle_scope)
-_ACTIONS |= _by_name(fold_all, unfold_all, enter, leave, focus, configure, run)
+_ACTIONS |= _by_name(fold_all, unfold_all, enter, leave, focus, show_more, keep_form, configure, run)

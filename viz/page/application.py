@@ -51,12 +51,13 @@ def _layout() -> Child:
         html.Aside(side, className="side"),
     ]
     shell = html.Div([top_bar(), html.Div(work, className="work"), welcome()], id=Ids.SHELL, className="shell")
-    notices = dmc.NotificationContainer(id=Ids.NOTICE, position="bottom-center", containerWidth=560, limit=2)
+    notices = dmc.NotificationContainer(id=Ids.NOTICE, position="bottom-center", containerWidth=560)
     parts = [shell, notices, *dialogs(), *(dcc.Store(id=store) for store in _STORES)]
     return dmc.MantineProvider(parts, defaultColorScheme="auto", theme=_THEME)
 
 
 def _show_error(error: Exception) -> None:
     message = str(error) if isinstance(error, PasslensError) else report_bug(error)
-    notice = {"action": "show", "message": message, "color": "red", "autoClose": False, "withBorder": True}
-    set_props(Ids.NOTICE, {"sendNotifications": [notice]})
+    # As `notify` in assets/page.js does it.
+    notice = {"id": "only", "message": message, "color": "red", "autoClose": False, "withBorder": True}
+    set_props(Ids.NOTICE, {"sendNotifications": [notice | {"action": action} for action in ("show", "update")]})

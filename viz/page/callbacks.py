@@ -45,6 +45,8 @@ def work_state(sight: Sight) -> Stored:
     """While it is `busy`, the browser asks again. When one of the others changes, it redraws what shows that."""
     progress, running = sight.compilation.progress, sight.running
     is_running, finished = running is not None and not running.done.is_set(), progress.finished
+    if running is not None:
+        running.last_polled = time.monotonic()
     return {
         "busy": time.monotonic() if is_running or not finished else None,  # new each time, or Dash would not pass it on
         Ids.COMPILE_STATE: f"{id(progress)} {len(progress.done)} {finished}",

@@ -1,6 +1,7 @@
 """Compiling and running, off the request thread."""
 
 import logging
+import time
 from contextlib import suppress
 from pathlib import Path
 from threading import Condition, Event, Thread
@@ -14,6 +15,9 @@ from compiler.runtime.arrays import read_arrays
 from compiler.runtime.expect import Comparison
 from viz.assignments import parse_backend_options
 from viz.page.view import View
+
+# A browser may let a hidden tab poll only once a minute.
+_ABANDONED_SECONDS = 150
 
 
 class Compiling:
@@ -56,6 +60,7 @@ class Running:
         self.comparisons: list[Comparison] = []
         self.error = ""
         self.jobs_done = 0
+        self.last_polled = time.monotonic()
         self.cancel = Event()
         self.done = Event()
         Thread(target=self._work, args=(compilation,), daemon=True).start()
@@ -71,7 +76,7 @@ class Running:
                 backend=view.backend,
                 backend_options=parse_backend_options(view.backend_option),
                 seed=view.seed,
-                observer=self._count,
+                observer=self._observe,
                 cancel=self.cancel,
             )
             self.comparisons = [] if expected is None else self.result.compare(expected)
@@ -82,8 +87,10 @@ class Running:
         finally:
             self.done.set()
 
-    def _count(self, event: executor.Event) -> None:
+    def _observe(self, event: executor.Event) -> None:
         self.jobs_done += isinstance(event, executor.JobFinished)
+        if time.monotonic() - self.last_polled > _ABANDONED_SECONDS:
+            self.cancel.set()
 
 
 def report_bug(error: Exception) -> str:

@@ -97,7 +97,7 @@ def ui(
         fetch=tuple(options.fetch),
         feed=tuple(options.feed),
         target=tuple(options.targets),
-        dim=tuple(f"{name}={size}" for name, size in options.dims.items()),
+        dim=tuple(f"{name}={'?' if size is None else size}" for name, size in options.dims.items()),
         shape=tuple(f"{name}={','.join(map(str, shape))}" for name, shape in options.shapes.items()),
         off=tuple(options.disable),
         max_fold_bytes=options.max_fold_bytes,

@@ -43,6 +43,12 @@ def add_routes(server: Flask, workspace: Workspace) -> None:
             return _message(f"Cannot keep the upload: {error}.", 400)
         return jsonify([str(path) for path in paths])
 
+    @server.post("/leave")
+    def leave() -> Response:
+        """A tab is being closed or reloaded, so nobody will see its run."""
+        workspace.stop_run(View(run=request.args.get("run", "")))
+        return Response(status=204)
+
     @server.get("/export/<part>.<format_>")
     def download(part: str, format_: str) -> Response:
         folder = workspace.new_folder()

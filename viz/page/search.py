@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, ValueId
-from compiler.ir.types import UNKNOWN, as_tensor, element_dtype
+from compiler.ir.types import as_tensor, element_dtype
 from viz.drawing.wording import TypeLabels, op_title
 
 _FIELDS = ("name", "op", "shape", "dtype")
@@ -67,7 +67,7 @@ def _describe(graph: Graph, labels: TypeLabels) -> Iterator[Entry]:
             "shape": [text[text.find("[") :] for type_ in shaped for text in (str(type_), labels.of(type_))],
             "dtype": [text for dtype in dtypes for text in (dtype.value, dtype.numpy.name)],
         }
-        shown = "" if not types or types[0] == UNKNOWN else labels.of(types[0])
+        shown = labels.of(types[0]) if types else ""
         return Entry(key, op, name, shown, {field: [x.casefold() for x in found] for field, found in texts.items()})
 
     main = graph.main

@@ -1,11 +1,13 @@
 """What a view shows: its stage, its selection as this stage has it, and its drawing."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from compiler.compilation.stage import Stage
 from compiler.ir.graph import NODES, Graph, file_position
-from compiler.ir.node import MAIN, BodyId, Node, NodeId
+from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId
+from compiler.lowering.placement import Placement
 from viz.drawing.dot import to_dot
 from viz.drawing.moment import Moment
 from viz.drawing.palette import BY_FAMILY, Colouring, by_backend
@@ -91,7 +93,12 @@ class Sight:
     def successor(self, node: Node) -> Node | None:
         origins = set(node.origins)
         kin = (other for other in self.moment.after.nodes.values() if not origins.isdisjoint(other.origins))
-        return max(kin, key=lambda other: (other.op == node.op, len(origins & set(other.origins))), default=None)
+
+        def likeness(other: Node) -> tuple[bool, bool, int]:
+            gives_same_value = any(value in other.outputs for value in node.outputs if value != ABSENT)
+            return other.op == node.op, gives_same_value, len(origins & set(other.origins))
+
+        return max(kin, key=likeness, default=None)
 
     def as_last_known(self, node: NodeId) -> Node | None:
         """Of any stage, or of any moment inside one."""
@@ -141,6 +148,8 @@ class Sight:
         centres = self.nodes_of(self.view.focus)
         if not centres:
             return self.whole
+        removed = [node for node in centres if node.id not in self.moment.after.nodes][:_MOST_REVEALED]
+        centres += filter(None, map(self.successor, removed))
         return replace(self.whole, only=neighbourhood(self.moment, map(self.drawn_as, centres), self.view.radius))
 
     @cached_property
@@ -175,11 +184,20 @@ class Sight:
             del spare[0]
 
     @property
+    def placements(self) -> Mapping[NodeId, Placement]:
+        """Of the last run, unless that was of another compilation, whose ids name other nodes."""
+        running = self.running
+        if running is None or running.result is None or running.view.options != self.view.options:
+            return {}
+        return running.result.plan.placements
+
+    @property
     def colouring(self) -> Colouring:
-        if self.view.colour != "backend":
-            return BY_FAMILY
-        result = self.running and self.running.result
-        return by_backend(result.plan.placements if result else {})
+        return by_backend(self.placements) if self.view.colour == "backend" else BY_FAMILY
+
+    @property
+    def untranslated(self) -> list[Node]:
+        return [node for node in self.moment.after.nodes.values() if node.domain == "tf"]
 
     @cached_property
     def scene(self) -> Scene:

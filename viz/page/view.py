@@ -13,7 +13,7 @@ from viz.assignments import parse_dims, parse_shapes
 # People bookmark URLs. Version 1 is the one that names no version.
 URL_VERSION = 1
 # These mean something only to the server that is running now.
-_NOT_IN_URL = ("revision", "run", "aim", "notice")
+_NOT_IN_URL = ("revision", "run", "aim", "notice", "rows")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class View:
     constants: bool = False
     colour: str = "family"
     tab: str = "stage"
+    # How many rows of each list the tab shows.
+    rows: int = 30
     # What the canvas should scroll to, once: "selection", "change" or a scope's key.
     aim: str = ""
     notice: str = ""

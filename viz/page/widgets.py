@@ -42,8 +42,13 @@ def facts(pairs: Iterable[tuple[Child, Child]]) -> Child:
 
 def rows(items: Sequence[Child], total: int | None = None) -> Child:
     """`total` is how many there are, if `items` holds only the first."""
-    more = [html.Li(f"and {total - len(items):,} more", className="muted")] if total and total > len(items) else []
+    more = [html.Li(show_more(f"and {total - len(items):,} more"))] if total and total > len(items) else []
     return html.Ul([*(html.Li(item) for item in items), *more], className="rows") if items else None
+
+
+def show_more(label: str) -> Child:
+    """For a list that is cut at `View.rows`."""
+    return link(label, does("show_more"), "Show more")
 
 
 def callout(text: Child, tone: str = "info") -> Child:

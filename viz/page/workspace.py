@@ -79,7 +79,9 @@ class Workspace:
     def compiling(self, view: View) -> Compiling:
         options = view.options
         key = (view.model, view.revision, repr(options))
-        return self._compilations.get(key, lambda: Compiling(Compilation(self.model(view).source, options)))
+        return self._compilations.get(
+            key, lambda: Compiling(Compilation(self.model(view).source, options, self.model(view).variables))
+        )
 
     def start_run(self, view: View) -> Running:
         """Starting the same run twice starts it once: the browser may send an action again."""
@@ -87,6 +89,10 @@ class Workspace:
 
     def run(self, view: View) -> Running | None:
         return self._runs.items.get(view.run)
+
+    def stop_run(self, view: View) -> None:
+        if (running := self.run(view)) is not None:
+            running.cancel.set()
 
     def new_folder(self) -> Path:
         """For uploads and exports. It is removed when the server ends."""

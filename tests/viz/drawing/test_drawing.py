@@ -8,8 +8,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import passlens
+from compiler.ir.dtypes import DType
+from compiler.ir.node import Node
+from compiler.ir.types import TensorType
 from tests.support.svg import parts
-from viz.drawing.wording import printable
+from viz.drawing.elements import Kind
+from viz.drawing.moment import Mark, Moment
+from viz.drawing.scene import Scene, Subject
+from viz.drawing.wording import TypeLabels, input_label, printable
 
 LAYERS = """
     graph(%x: f32[batch_size,4]):
@@ -156,3 +162,71 @@ def test_a_models_text_stays_text(pieces):
     assert parts(svg)[f"s{shown}/a{shown}"][0] == f"o{shown}" or len(shown) > 26
     assert f"i{shown}" in parts(svg)
     assert f"s{shown}" in parts(svg, "cluster")
+
+
+def test_only_a_border_value_that_has_gone_is_struck_out():
+    stage = passlens.load_sample("transformer").compile().stage("fuse")
+    marks = set()
+    for node in stage.before.nodes.values():
+        subject = Subject(Moment.of(stage), only={node.id})
+        for box in Scene(subject, subject.tree(), ()).boxes.values():
+            if box.kind is Kind.OUTSIDE:
+                marks.add(box.mark)
+                assert (box.mark is Mark.REMOVED) == (stage.graph.home(int(box.key[1:].partition("_")[0])) is None)
+    assert marks == {None, Mark.REMOVED}
+
+
+def test_a_node_counts_the_changes_in_its_nested_graphs():
+    stage = passlens.load_sample("loop").compile().stage("fold_constants")
+    inner = [node for node in stage.before.nodes.values() if node.parent and node.id not in stage.graph.nodes]
+    assert f"−{len(inner)}" in [text.strip() for text in boxes(stage)["descend"]]
+
+
+def test_a_node_shows_a_fault_in_its_nested_graph():
+    graph = passlens.parse_graph("""
+        graph(%x: f32[2], %c: bool[]):
+          %y = If(%c) named choice
+            body then_branch():
+              %a = Relu(%lost)
+              return %a
+            body else_branch():
+              return %x
+          return %y
+    """)
+    assert boxes(graph)["choice"][-1].startswith("! ")
+
+
+def test_data_flows_downward_after_a_swap():
+    stage = passlens.load_sample("cnn").compile().stage("sink_transposes")
+    for rewrite in range(len(stage.rewrites) + 1):
+        svg = ElementTree.fromstring(passlens.draw(stage, rewrite=rewrite, show_removed=True).render("svg"))
+        heights = {
+            x.get("id"): float(x.find(".//{*}text").get("y")) for x in svg.iter() if "node" in x.get("class", "")
+        }
+        graph = Moment.of(stage, rewrite).after
+        edges = [(f"n{x.id}", f"n{node.id}") for node in graph.nodes.values() for x in graph.predecessors(node)]
+        drawn = [edge for edge in edges if heights.keys() >= set(edge)]
+        assert drawn
+        assert [edge for edge in drawn if heights[edge[0]] >= heights[edge[1]]] == []
+
+
+def test_tensorflows_constants_have_their_arguments_names():
+    graph = passlens.load_sample("cnn").graph
+    assert boxes(graph)["conv1/Pad"][-1].startswith("paddings: ")
+    join = Node(0, "join", "tf::ConcatV2", attrs={"N": 2})
+    assert [input_label(graph, join, slot) for slot in range(4)] == ["values[0]", "values[1]", "axis", ""]
+
+
+def test_a_label_leaves_out_made_up_names_and_a_bare_dtype():
+    labels = TypeLabels(passlens.parse_graph(LAYERS))
+    assert labels.of(TensorType(DType.FLOAT, ("batch_size", "unk__529", 4))) == "f32[batch,?,4]"
+    assert labels.of(TensorType(DType.DOUBLE)) == ""
+    assert labels.of(TensorType(DType.DOUBLE, ())) == "f64[]"
+
+
+def test_a_value_that_a_drawn_node_took_over_gets_no_box():
+    stage = passlens.load_sample("transformer").compile().stage("fuse")
+    norms = (node for node in stage.graph.nodes.values() if node.op == "LayerNormalization")
+    fused = next(node for node in norms if stage.graph.users(node.outputs[0]))
+    subject = Subject(Moment.of(stage), only={fused.id, *(x.id for x in stage.graph.users(fused.outputs[0]))})
+    assert f"v{fused.outputs[0]}" not in Scene(subject, subject.tree(), ()).boxes

@@ -6,8 +6,9 @@ from plotly.utils import PlotlyJSONEncoder
 
 import passlens
 from sample_models import SAMPLES, loop, transformer
-from viz.page.callbacks import answer
+from viz.page.callbacks import answer, work_state
 from viz.page.panels import canvas, side, top_bar
+from viz.page.panels.diff_view import stage_diff
 from viz.page.panels.stage_list import stage_list
 from viz.page.sight import MAX_BOXES
 
@@ -189,13 +190,37 @@ def test_wrong_inputs_are_explained_in_the_panel(tab, tmp_path):
     assert "whole number" in tab.attempt("configure", form={"seed": "0", "dim:image.0": "many"})
 
 
-def test_a_second_click_on_run_stops_it(workspace, new_tab):
+@pytest.fixture
+def spinning(workspace, new_tab):
+    """A tab whose run never ends."""
     b = passlens.Builder()
     spin = b.nested(lambda _, go, x: [go, x @ x], i="i64[]", go="bool[]", x="f32[400,400]")
     graph = b.finish(y=b.op("Loop", None, np.array(True), np.eye(400, dtype=np.float32), body=spin))
-    tab = open_graph(workspace, new_tab(), graph).do("run", token="first", form={})
-    assert top_bar.run_label(tab.sight.running).startswith("Stop")
-    assert "cancelled" in tab.run().error
+    return open_graph(workspace, new_tab(), graph).do("run", token="first", form={})
+
+
+def test_a_second_click_on_run_stops_it(spinning):
+    assert top_bar.run_label(spinning.sight.running).startswith("Stop")
+    assert "cancelled" in spinning.run().error
+
+
+def test_a_run_lasts_until_its_tab_opens_another_model(spinning):
+    running = spinning.sight.running
+    assert spinning.do("restore", value=spinning.view.to_query(for_url=True)).sight.running is running
+    assert not running.cancel.is_set()
+    spinning.do("open_model", value="sample:cnn")
+    assert running.done.wait(60)
+    assert "cancelled" in running.error
+
+
+def test_a_run_that_nobody_polls_is_cancelled(spinning, monkeypatch):
+    running = spinning.sight.running
+    started = running.last_polled
+    work_state(spinning.sight)
+    assert running.last_polled > started
+    monkeypatch.setattr("viz.page.jobs._ABANDONED_SECONDS", 0)
+    assert running.done.wait(60)
+    assert "cancelled" in running.error
 
 
 def test_an_action_that_is_sent_again_is_applied_once(workspace):
@@ -207,3 +232,83 @@ def test_an_action_that_is_sent_again_is_applied_once(workspace):
         == answer(workspace, numbered, None)["url"]
         == "model=sample:cnn&stage=inline"
     )
+
+
+def test_focus_holds_all_of_a_rewrite_and_the_heir_of_a_removed_node(new_tab):
+    tab = new_tab().do("restore", value="model=sample:transformer&stage=fuse&rewrite=1&radius=0").do("focus")
+    for number in range(1, len(tab.sight.stage.rewrites) + 1):
+        sight = tab.do("go_to", stage="fuse", rewrite=number).sight
+        assert {sight.drawn_as(node).id for node in sight.changed} <= sight.subject.only
+    erf = next(node for node in sight.stage.before.nodes.values() if node.op == "Erf")
+    tab.do("go_to", stage="fuse").do("select", value=f"n{erf.id}").do("focus")
+    assert {node.op for node in tab.sight.tree.contents} == {"Erf", "Gelu"}
+
+
+def test_stepping_back_from_a_fusion_selects_the_node_with_its_output(new_tab):
+    tab = new_tab().do("restore", value="model=sample:transformer&stage=fuse")
+    fused = next(node for node in tab.sight.stage.graph.nodes.values() if node.op == "LayerNormalization")
+    assert tab.do("select", value=f"n{fused.id}").do("step_stage", value="-1").sight.selected[0].op == "Add"
+
+
+def test_a_run_of_another_compilation_colours_nothing(tab):
+    tab.do("go_to", stage="fuse").do("set_field", field="colour", value="backend").run()
+    assert "onnxruntime" in [tone.label for tone in tab.sight.scene.legend]
+    assert "onnxruntime" not in [tone.label for tone in tab.do("switch_pass", stage="fuse").sight.scene.legend]
+
+
+def test_a_urls_rewrite_is_clamped_and_listed(new_tab):
+    tab = new_tab().do("restore", value="model=sample:cnn&stage=fuse&rewrite=99")
+    assert (tab.view.rewrite, tab.view.steps) == (len(tab.sight.stage.rewrites), True)
+    assert tab.run().error == ""
+
+
+@pytest.mark.parametrize("bad", ["stage=bogus", "off=gone", "fetch=nothing", "dim=batch", "shape=nothing=1"])
+def test_a_bad_parameter_is_the_only_one_left_out(new_tab, bad):
+    tab = new_tab()
+    assert f"{bad} was left out" in tab.attempt("restore", value=f"model=sample:cnn&{bad}&off=fuse&tab=dot")
+    assert tab.view.to_query(for_url=True) == "model=sample:cnn&off=fuse&tab=dot"
+
+
+def test_a_long_list_can_be_shown_whole(workspace, new_tab):
+    b = passlens.Builder()
+    x = b.input("x", "f32")
+    tab = open_graph(
+        workspace, new_tab(), b.finish(y=b.op("Sum", *(b.op("Sin", x, name=f"user{i}") for i in range(50))))
+    )
+    assert "f32, unknown rank" in panel(tab)
+    tab.do("reveal", value=f"v{tab.sight.moment.after.main.inputs[0]}")
+    assert "and 20 more" in panel(tab)
+    assert "f32, unknown rank" in panel(tab)
+    assert "user49" not in panel(tab)
+    assert "user49" in panel(tab.do("show_more"))
+    assert "and 20 more" in panel(tab.do("select", value=tab.key_of("Sum")))
+
+
+def test_untranslated_ops_are_pointed_out_and_bar_the_onnx_export(new_tab, tmp_path):
+    (tmp_path / "odd.pbtxt").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+        node { name: "y" op: "Odd" input: "x" }
+    """)
+    odd, cnn = (new_tab().do("open_model", value=x) for x in (str(tmp_path / "odd.pbtxt"), "sample:cnn"))
+    assert "cannot run" not in panel(odd.do("go_to", stage="inline"))
+    assert "cannot run while it holds TensorFlow ops: Odd" in panel(odd.do("go_to", stage="fuse"))
+    assert "still holds TensorFlow ops" in text_of(top_bar.export_menu(cnn.sight))
+    assert "cannot run" not in panel(cnn.do("go_to", stage="translate"))
+    assert "still holds TensorFlow ops" not in text_of(top_bar.export_menu(cnn.sight))
+
+
+def test_a_stages_diff_is_brief_and_grouped_by_rewrite(new_tab):
+    tab = new_tab().do("restore", value="model=sample:transformer&stage=fuse").do("show_more")
+    groups = [text_of(item) for item in stage_diff(tab.sight).children[1].children]
+    assert len(groups) == len(tab.sight.stage.rewrites)
+    for group, rewrite in zip(groups, tab.sight.stage.rewrites, strict=True):
+        assert rewrite.rule in group
+        assert " named " not in group
+        assert all(f"= {node.op}(" in group for node in rewrite.added)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_stage_of_a_sample_has_a_panel(new_tab, name):
+    tab = new_tab().do("open_model", value=f"sample:{name}")
+    for stage in tab.sight.compilation.stages[1:]:
+        assert ("in brief" in panel(tab.do("go_to", stage=stage.name).do("show_more"))) == bool(stage.rewrites)

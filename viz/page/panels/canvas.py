@@ -44,9 +44,14 @@ def canvas() -> Child:
         button("›", does("step_rewrite", value=1), "button square", "Next rewrite (Shift →)"),
         button("Stage ›", does("step_stage", value=1), title="Next stage (→)"),
     ]
-    view = [html.Div(id=Ids.GRAPH), html.Div(zoom, className="zoom"), html.Div(id=Ids.LEGEND, className="legend")]
-    parts: list[tuple[Child, str]] = [(header, "canvas-header"), (view, "viewport"), (stepper, "stepper")]
-    return html.Main([html.Div(children, className=name) for children, name in parts], className="canvas")
+    view = [html.Div(id=Ids.GRAPH), html.Div(zoom, className="zoom")]
+    parts = [
+        html.Div(header, className="canvas-header"),
+        html.Div(view, className="viewport"),
+        html.Div(id=Ids.LEGEND, className="legend"),
+        html.Div(stepper, className="stepper"),
+    ]
+    return html.Main(parts, className="canvas")
 
 
 def drawing(sight: Sight, drawn: str | None) -> dict[str, Any]:

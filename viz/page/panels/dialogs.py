@@ -26,9 +26,8 @@ _KEYS = {
 
 
 def _open_form() -> Child:
-    path = dmc.TextInput(
-        name="value", placeholder="/path/to/model.onnx", flex=1, spellCheck=False, **{"aria-label": "Path of a model"}
-    )
+    attributes = {"aria-label": "Path of a model", "data-autofocus": "true"}
+    path = dmc.TextInput(name="value", placeholder="/path/to/model.onnx", flex=1, spellCheck=False, **attributes)
     drop_zone = [
         html.B("Choose a file, or drop one anywhere on the page"),
         html.Div(

@@ -14,9 +14,8 @@ from compiler.ir.tensor import Tensor
 from compiler.ir.types import UNKNOWN
 from compiler.runtime.statistics import statistics_of
 from viz.drawing.moment import Mark
-from viz.drawing.scene import input_label
 from viz.drawing.scopes import Scope
-from viz.drawing.wording import constant_text, op_counts, op_title, shortened
+from viz.drawing.wording import constant_text, input_label, op_counts, op_title, shortened, type_text
 from viz.page.panels.tensor_view import range_text, tensor_view
 from viz.page.panels.top_bar import export_row
 from viz.page.sight import Sight, id_in
@@ -33,10 +32,11 @@ from viz.page.widgets import (
     node_link,
     rows,
     section,
+    show_more,
     toolbar,
 )
 
-_MOST_ROWS = 30
+_MOST_ELEMENTS, _FIRST_USERS = 30, 4
 # A bigger weight is read only when it is selected itself.
 _MOST_BYTES_SUMMARIZED = 16 * 2**20
 _FOCUS = button("Focus", does("focus"), title="Draw only its neighbourhood (N)")
@@ -48,7 +48,7 @@ def inspector(sight: Sight) -> list[Child]:
         return [muted("Click a node, an edge or an input to inspect it. Shift-click selects several, or a scope.")]
     if len(keys) > 1:
         nodes = sight.nodes_of(keys)
-        listed = rows([node_link(node) for node in nodes[:_MOST_ROWS]], len(nodes))
+        listed = rows([node_link(node) for node in nodes[: sight.view.rows]], len(nodes))
         return [
             heading(f"{counted(len(nodes), 'node')} selected"),
             toolbar(_FOCUS),
@@ -61,7 +61,7 @@ def inspector(sight: Sight) -> list[Child]:
         return _scope(sight, scope)
     for graph in (sight.moment.after, sight.moment.before):
         if (value := id_in(keys[0], "v")) is not None and value in graph.names:
-            return _value(graph, value)
+            return _value(graph, value, sight.view.rows)
     return _absent(sight, keys[0])
 
 
@@ -83,7 +83,7 @@ def _removal(sight: Sight, node: Node) -> list[Child]:
 
 
 def _node(sight: Sight, node: Node) -> list[Child]:
-    graph = sight.moment.graph_of(node)
+    graph, most = sight.moment.graph_of(node), sight.view.rows
     notes = [callout(fault.message, "error") for fault in sight.moment.faults if node.id in fault.nodes]
     if sight.moment.marks.get(node.id) is Mark.REMOVED:
         heir = sight.successor(node)
@@ -95,9 +95,9 @@ def _node(sight: Sight, node: Node) -> list[Child]:
     elif f"n{node.id}" != sight.view.select[0]:
         notes.append(callout("In this stage, this node stands for the one that you selected."))
     enter = [button(f"Enter {shortened(label, 20)}", does("enter", value=body)) for label, body in node.bodies.items()]
-    inputs = [_input(graph, node, slot) for slot, value in enumerate(node.inputs[:_MOST_ROWS]) if value != ABSENT]
-    outputs = [_output(graph, value) for value in node.outputs[:_MOST_ROWS] if value != ABSENT]
-    control = [node_link(graph.nodes[earlier]) for earlier in node.control[:_MOST_ROWS] if earlier in graph.nodes]
+    inputs = [_input(graph, node, slot) for slot, value in enumerate(node.inputs[:most]) if value != ABSENT]
+    outputs = [_output(graph, value) for value in node.outputs[:most] if value != ABSENT]
+    control = [node_link(graph.nodes[earlier]) for earlier in node.control[:most] if earlier in graph.nodes]
     refusals = [
         muted([code(refusal.rule), f" in {stage.name}: {refusal.reason}"])
         for stage in sight.compilation.progress.done[: sight.stage.index + 1]
@@ -123,8 +123,8 @@ def _node(sight: Sight, node: Node) -> list[Child]:
 def _attributes(graph: Graph, node: Node) -> Child:
     def shown(name: str, value: object) -> Child:
         remark = "" if name in node.attrs else " default"
-        if isinstance(value, tuple) and len(value) > _MOST_ROWS:
-            value, remark = value[:_MOST_ROWS], f" first {_MOST_ROWS} of {len(value):,}"
+        if isinstance(value, tuple) and len(value) > _MOST_ELEMENTS:
+            value, remark = value[:_MOST_ELEMENTS], f" first {_MOST_ELEMENTS} of {len(value):,}"
         return [code(shortened(attribute_text(value), 400)), html.Span(remark, className="muted")]
 
     return facts((name, shown(name, value)) for name, value in sorted(attrs_of(graph, node).items())[:100])
@@ -134,7 +134,7 @@ def _value_line(graph: Graph, value: ValueId, label: str = "") -> Child:
     type_ = graph.type_of(value)
     name = link(shortened(graph.names[value], 44), does("reveal", value=f"v{value}"), graph.names[value])
     return html.Div(
-        [html.Span([html.B(f"{label} "), name]), None if type_ == UNKNOWN else code(str(type_))], className="line"
+        [html.Span([html.B(f"{label} "), name]), None if type_ == UNKNOWN else code(type_text(type_))], className="line"
     )
 
 
@@ -159,15 +159,13 @@ def _weight_summary(tensor: Tensor) -> str:
 
 def _output(graph: Graph, value: ValueId) -> Child:
     users = graph.users(value)
-    more = muted(f"and {len(users) - 4:,} more") if len(users) > 4 else None
-    return html.Div([_value_line(graph, value), *(muted(["to ", node_link(user)]) for user in users[:4]), more])
+    first = [muted(["to ", node_link(user)]) for user in users[:_FIRST_USERS]]
+    more = link(f"and {len(users) - len(first):,} more", does("reveal", value=f"v{value}"), "List all that read it")
+    return html.Div([_value_line(graph, value), *first, muted(more) if len(users) > len(first) else None])
 
 
 def _placement(sight: Sight, node: Node) -> list[Child]:
-    result = sight.running and sight.running.result
-    if not result or sight.running is None or sight.running.view.options != sight.view.options:
-        return []
-    if (placed := result.plan.placements.get(node.id)) is None:
+    if (placed := sight.placements.get(node.id)) is None:
         return []
     return [facts([("Ran on", placed.backend), *((f"Not on {name}", why) for name, why in placed.refusals.items())])]
 
@@ -175,7 +173,9 @@ def _placement(sight: Sight, node: Node) -> list[Child]:
 def _history(sight: Sight, node: Node) -> Child:
     stages = sight.compilation.progress.done[: sight.stage.index + 1]
     history = history_of(node, stages, sight.rewrite or None)
-    origins = rows([node_link(origin, stage="file") for origin in history.origins[:_MOST_ROWS]], len(history.origins))
+    origins = rows(
+        [node_link(origin, stage="file") for origin in history.origins[: sight.view.rows]], len(history.origins)
+    )
     steps = [
         html.Li(
             [
@@ -186,18 +186,18 @@ def _history(sight: Sight, node: Node) -> Child:
                 muted(step.rewrite.reason),
             ]
         )
-        for step in reversed(history.steps[-_MOST_ROWS:])
+        for step in reversed(history.steps[-sight.view.rows :])
     ]
     skipped = len(history.steps) - len(steps)
-    gap = [html.Li(muted(f"{counted(skipped, 'earlier rewrite')}"))] if skipped else []
+    gap = [html.Li(show_more(counted(skipped, "earlier rewrite")))] if skipped else []
     timeline = html.Ol([*steps, *gap, html.Li([html.B("In the file"), origins])], className="timeline")
     return section("History", timeline, aside="newest first")
 
 
-def _value(graph: Graph, value: ValueId) -> list[Child]:
+def _value(graph: Graph, value: ValueId, most: int) -> list[Child]:
     tensor, producer, users = graph.constant(value), graph.producer(value), graph.users(value)
     kind = "Constant" if tensor else "Input" if value in graph.index.input_of else "Value"
-    details: list[tuple[Child, Child]] = [("Type", code(str(graph.type_of(value))))]
+    details: list[tuple[Child, Child]] = [("Type", code(type_text(graph.type_of(value))))]
     if (known := graph.table(CONTENTS).get(value)) is not None and not tensor:
         details.append(("Known to be", code(", ".join("?" if x is None else str(x) for x in known.flat))))
     try:
@@ -209,7 +209,7 @@ def _value(graph: Graph, value: ValueId) -> list[Child]:
         facts(details),
         *data,
         section("From", rows([node_link(producer)] if producer else [])),
-        section("Read by", rows([node_link(user) for user in users[:_MOST_ROWS]], len(users))),
+        section("Read by", rows([node_link(user) for user in users[:most]], len(users))),
     ]
 
 
@@ -227,7 +227,7 @@ def _scope(sight: Sight, scope: Scope) -> list[Child]:
         section(
             "Changes",
             rows(
-                [html.Span([html.B(marks[x.id], className="mark"), node_link(x)]) for x in changed[:_MOST_ROWS]],
+                [html.Span([html.B(marks[x.id], className="mark"), node_link(x)]) for x in changed[: sight.view.rows]],
                 len(changed),
             ),
             aside=", ".join(f"{count} {mark.name.lower()}" for mark, count in tally.items()),

@@ -1,4 +1,4 @@
-"""The last run's outputs, and the form for the next."""
+"""The form for the next run, and the last run's outputs."""
 
 from dataclasses import replace
 
@@ -39,12 +39,12 @@ _MOST_ROWS = 40
 def run_panel(sight: Sight) -> list[Child]:
     running = sight.running
     if running is None:
-        top = [heading("Run", "Any stage can be run. The required passes after it are finished first.")]
+        outcome = [muted("Any stage can be run. The required passes after it are finished first.")]
     elif not running.done.is_set():
-        top = [heading("Running…", _what_ran(running.view)), html.Progress()]
+        outcome = [heading("Running…", _what_ran(running.view)), html.Progress()]
     else:
-        top = _outcome(sight.view, running)
-    return [*top, _form(sight)]
+        outcome = _outcome(sight.view, running)
+    return [_form(sight), *outcome]
 
 
 def _what_ran(view: View) -> str:
@@ -129,7 +129,7 @@ def _size_fields(view: View, graph: Graph) -> list[Child]:
     dims, shapes = (dict(text.rpartition("=")[::2] for text in given) for given in (view.dim, view.shape))
     defaults = default_sizes(graph)
     fields = [
-        _field(f"dim:{name}", name, dims.get(name, ""), f"dynamic; made up as {defaults.get(name, 1)}")
+        _field(f"dim:{name}", name, dims.get(name, ""), f"made up as {defaults.get(name, 1)}")
         for name in defaults | dims
     ]
     types = {graph.names[value]: graph.type_of(value) for value in graph.main.inputs}
@@ -144,26 +144,23 @@ def _size_fields(view: View, graph: Graph) -> list[Child]:
 def _form(sight: Sight) -> Child:
     view, own = sight.view, sight.source.entry
     sizes = _size_fields(view, sight.compiling.stage(1).graph)
+    has_more = any((view.expect, view.fetch, view.feed, view.target, view.backend_option))
     more = [
-        html.Summary("Entry point and backend options"),
-        muted("One on each line."),
+        html.Summary("Expected outputs, entry point, backend options"),
+        _file_field("expect", "Expected outputs (.npz)", view.expect, "A path, to compare with"),
+        muted("Below, give one on each line."),
         _lines("fetch", "Tensors to fetch", view.fetch, listing(own.fetches, 2)),
         _lines("feed", "More tensors to feed", view.feed),
         _lines("target", "Nodes to run for their effect", view.target),
         _lines("backend_option", "Backend options", view.backend_option, "onnxruntime.optimization=all"),
     ]
     content = [
-        section(
-            "Settings",
-            _file_field("inputs", "Inputs (.npz)", view.inputs, "A path. If empty, inputs are made up."),
-            _file_field("expect", "Expected outputs (.npz)", view.expect, "A path, to compare with"),
-            html.Div([*sizes, _field("seed", "Seed", view.seed)], className="grid"),
-            muted("A size that you set is compiled in, at the stage bind_dims.") if sizes else None,
-        ),
-        html.Details(more, open=bool(view.fetch or view.feed or view.target or view.backend_option)),
+        html.Div([*sizes, _field("seed", "Seed", view.seed)], className="grid"),
+        _file_field("inputs", "Inputs (.npz)", view.inputs, "A path. If empty, inputs are made up."),
+        html.Details(more, open=has_more and sight.running is None),
         toolbar(
             html.Button("Run", className="button primary", type="submit"),
-            button("Apply without running", does("configure")),
+            button("Apply without running", does("configure"), title="Sizes are compiled in at the stage bind_dims"),
         ),
     ]
     return html.Form(content, className="run-form", **does("run"))

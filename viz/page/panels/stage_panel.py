@@ -8,18 +8,20 @@ from dash import html
 
 from compiler.compilation.stage import Stage
 from compiler.errors import counted, listing
-from compiler.ir.graph import METADATA, Graph
+from compiler.ir.graph import METADATA
 from compiler.ir.node import ValueId, held_constant
+from compiler.ir.ops import summarize_ops
 from compiler.ir.record import Rewrite
+from compiler.passes.translate import translate_tensorflow
 from sample_models import PREFIX, SAMPLES
 from viz.drawing.moment import Mark
 from viz.drawing.parts import body_title
-from viz.drawing.wording import common_scope, op_title, shortened
+from viz.drawing.wording import op_title, shortened, type_text
+from viz.page.panels.diff_view import rewrite_diff, stage_diff
 from viz.page.sight import Sight
 from viz.page.widgets import Child, callout, code, does, duration, facts, heading, link, muted, node_link, rows, section
 
-_MOST_ROWS = 20
-_MOST_DIFF_LINES = 120
+_MOST_METADATA = 20
 
 
 def stage_panel(sight: Sight) -> list[Child]:
@@ -42,10 +44,10 @@ def _file(sight: Sight) -> list[Child]:
         callout(sample.look_at) if sample else None,
         *_problems(sight),
         facts([("Format", source.format), *source.details.items(), ("Constants", weights)]),
-        section("Inputs", _values(graph, dict(entry.feeds))),
+        section("Inputs", _values(sight, dict(entry.feeds))),
         section(
             "Outputs",
-            _values(graph, dict(entry.fetches)),
+            _values(sight, dict(entry.fetches)),
             muted(
                 [
                     f"The entry point is {entry.description}. ",
@@ -55,7 +57,7 @@ def _file(sight: Sight) -> list[Child]:
         ),
         section(
             "Nested graphs and functions",
-            rows([link(body_title(graph, x), does("enter", value=x)) for x in bodies[:_MOST_ROWS]], len(bodies)),
+            rows([link(body_title(graph, x), does("enter", value=x)) for x in bodies[: sight.view.rows]], len(bodies)),
         ),
         section(
             "Ops",
@@ -63,15 +65,16 @@ def _file(sight: Sight) -> list[Child]:
         ),
         section(
             "Metadata",
-            facts((key, shortened(text, 200)) for key, text in list(graph.table(METADATA).items())[:_MOST_ROWS]),
+            facts((key, shortened(text, 200)) for key, text in list(graph.table(METADATA).items())[:_MOST_METADATA]),
         ),
     ]
 
 
-def _values(graph: Graph, values: dict[str, ValueId]) -> Child:
-    shown = list(values.items())[:_MOST_ROWS]
+def _values(sight: Sight, values: dict[str, ValueId]) -> Child:
+    graph, shown = sight.source.graph, list(values.items())[: sight.view.rows]
     return rows(
-        [[link(name, does("reveal", value=f"v{x}")), code(str(graph.type_of(x)))] for name, x in shown], len(values)
+        [[link(name, does("reveal", value=f"v{x}")), code(type_text(graph.type_of(x)))] for name, x in shown],
+        len(values),
     )
 
 
@@ -89,6 +92,13 @@ def _problems(sight: Sight) -> list[Child]:
         problems.append(
             callout(f"The next pass, {progress.names[stage.index + 1]}, cannot run. {progress.failure}", "error")
         )
+    if translate_tensorflow.name in progress.names[: stage.index + 1] and (left := sight.untranslated):
+        why = link("See why", does("go_to", stage=translate_tensorflow.name))
+        text = (
+            f"This stage cannot run while it holds TensorFlow ops: {shortened(summarize_ops(left), 400)}. "
+            "Fetch outputs that come before them. If they only lack shapes, a run supplies those. "
+        )
+        problems.append(callout([text, None if stage.name == translate_tensorflow.name else why], "warning"))
     return problems
 
 
@@ -116,18 +126,18 @@ def _pass(sight: Sight, stage: Stage) -> list[Child]:
         if stage.rewrites
         else callout(idle),
         section("Rules that fired", rows(rules)),
-        section("Nearly matched, but declined", *_refusals(stage)),
-        _diff(sight) if stage.rewrites else None,
+        section("Nearly matched, but declined", *_refusals(stage, sight.view.rows)),
+        stage_diff(sight) if stage.rewrites else None,
     ]
 
 
-def _refusals(stage: Stage) -> list[Child]:
+def _refusals(stage: Stage, most: int) -> list[Child]:
     by_rule = defaultdict(list)
     for refusal in stage.refusals:
         by_rule[refusal.rule].append(refusal)
     groups = []
     for rule, refusals in by_rule.items():
-        shown = [html.Div([node_link(stage.graph.nodes[x.node]), muted(x.reason)]) for x in refusals[:_MOST_ROWS]]
+        shown = [html.Div([node_link(stage.graph.nodes[x.node]), muted(x.reason)]) for x in refusals[:most]]
         title = html.Summary([rule, html.Span(counted(len(refusals), "node"), className="aside")])
         groups.append(html.Details([title, rows(shown, len(refusals))], open=len(stage.refusals) <= 3))
     return groups
@@ -135,9 +145,11 @@ def _refusals(stage: Stage) -> list[Child]:
 
 def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
     stage, marks = sight.stage, sight.moment.marks
+    # `changed` has the best order, but only the first nodes of a big rewrite.
+    touched = {node.id: node for node in (*sight.changed, *filter(None, map(sight.moment.node, marks)))}
     nodes = [
         [html.Span([html.B(marks.get(node.id), className="mark"), node_link(node)])]
-        for node in sight.changed[:_MOST_ROWS]
+        for node in list(touched.values())[: sight.view.rows]
     ]
     where = [
         f"Rewrite {sight.rewrite:,} of {len(stage.rewrites):,} in ",
@@ -151,26 +163,7 @@ def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
     return [
         heading(rewrite.rule, where),
         callout(rewrite.reason),
-        section("Nodes", rows(nodes, len(marks))),
-        _diff(sight),
+        section("Nodes", rows(nodes, len(touched))),
+        rewrite_diff(sight),
         section("The rule", *paragraphs, source),
     ]
-
-
-def _diff(sight: Sight) -> Child:
-    lines = sight.moment.diff.lines()
-    scope = common_scope(sight.changed)
-    texts = (line[1:].strip().replace(scope, "…/") if scope else line[1:].strip() for line in lines[:_MOST_DIFF_LINES])
-    shown = [
-        html.Div(f"{line[0]} {shortened(text, 600)}", className="plus" if line[0] == "+" else "minus")
-        for line, text in zip(lines, texts, strict=False)
-    ]
-    if not lines:
-        return section("Diff", muted("The text form does not change."))
-    rest = muted(f"And {counted(len(lines) - len(shown), 'more line')}. Shift → shows them one rewrite at a time.")
-    return section(
-        "Diff",
-        html.Div(shown, className="diff"),
-        rest if len(lines) > len(shown) else None,
-        aside=scope and f"… is {shortened(scope[:-1], 40)}",
-    )

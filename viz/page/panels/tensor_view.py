@@ -10,6 +10,11 @@ from viz.drawing.wording import number_text
 from viz.page.widgets import Child, callout
 
 _BINS = 48
+_HEIGHT = 110
+_MOST_BARS = 16
+# As many characters as fit in the panel.
+_LINE_WIDTH = 44
+_HIGHEST_RANK = 5
 _GREY = "#8791a0"  # readable on both a light and a dark page
 
 
@@ -24,7 +29,7 @@ def tensor_view(array: Array) -> list[Child]:
         if broken
         else None,
         html.Div([html.Div([html.Span(name), html.B(text)]) for name, text in cells.items()], className="figures"),
-        _chart(array) if summary.min is not None and array.size > 1 else None,
+        _charts(array) if summary.min is not None and array.size > 1 else None,
         html.Pre(values_text(array), className="values"),
     ]
 
@@ -35,11 +40,13 @@ def range_text(summary: Statistics) -> str:
 
 def values_text(array: Array) -> str:
     """The corners of a big array. High ranks get fewer, since each axis multiplies them."""
-    while array.ndim > 5:
-        array = array[0] if len(array) else array.ravel()
+    title = ""
+    if array.ndim > _HIGHEST_RANK and array.size:
+        first = (0,) * (array.ndim - _HIGHEST_RANK)
+        array, title = array[first], f"Only the slice [{'0, ' * len(first)}...]:\n"
     corner = 3 if sum(size > 1 for size in array.shape) < 3 else 2
-    text = np.array2string(storable(array), max_line_width=120, precision=4, threshold=64, edgeitems=corner)
-    return text[:6000]
+    text = np.array2string(storable(array), max_line_width=_LINE_WIDTH, precision=4, threshold=64, edgeitems=corner)
+    return title + text[:6000] + "…" * (len(text) > 6000)
 
 
 def histogram(array: Array) -> tuple[Array, Array]:
@@ -55,17 +62,23 @@ def histogram(array: Array) -> tuple[Array, Array]:
     return low * (1 - middles) + high * middles, counts
 
 
-def _chart(array: Array) -> Child:
+def _charts(array: Array) -> Child:
+    centres, counts = histogram(array)
+    charts = [_chart("Histogram", centres, counts, "%{y} near %{x:.4g}")]
+    if array.size <= _MOST_BARS:
+        title = "By index" if sum(size > 1 for size in array.shape) == 1 else "By flat index"
+        charts.insert(0, _chart(title, np.arange(array.size), array.astype(np.float64).ravel(), "[%{x}] = %{y:.6g}"))
+    return html.Div(charts, className="charts")
+
+
+def _chart(title: str, x: Array, y: Array, hover: str) -> Child:
     import plotly.graph_objects as go  # slow to import, and the first view has no chart
 
-    centres, counts = histogram(array)
-    bars = go.Bar(
-        x=centres.tolist(), y=counts.tolist(), marker_color="#5b8bd9", hovertemplate="%{y} near %{x:.4g}<extra></extra>"
-    )
+    bars = go.Bar(x=x.tolist(), y=y.tolist(), marker_color="#5b8bd9", hovertemplate=f"{hover}<extra></extra>")
     axis = {"gridcolor": "rgba(135,145,160,0.2)", "zeroline": False, "automargin": True}
     layout = go.Layout(
         template={},
-        height=150,
+        height=_HEIGHT,
         margin={"l": 0, "r": 4, "t": 6, "b": 0},
         bargap=0.06,
         font={"color": _GREY, "size": 10},
@@ -74,4 +87,5 @@ def _chart(array: Array) -> Child:
         xaxis=axis | {"showgrid": False},
         yaxis=axis,
     )
-    return dcc.Graph(figure=go.Figure(bars, layout), config={"displayModeBar": False}, style={"height": 150})
+    graph = dcc.Graph(figure=go.Figure(bars, layout), config={"displayModeBar": False}, style={"height": _HEIGHT})
+    return html.Div([html.Span(title, className="muted small"), graph])

@@ -88,6 +88,8 @@ def export_row(title: str, part: str, formats: tuple[str, ...] = FORMATS, hint: 
 def export_menu(sight: Sight) -> Child:
     view = sight.view
     has_selection = any(key[0] in "ns" for key in view.select)
+    # The menu must not wait for a pass.
+    is_foreign = sight.stage_index < len(sight.compilation.progress.done) and bool(sight.untranslated)
     return [
         dmc.MenuLabel("Drawing"),
         export_row("What is on screen", "screen"),
@@ -96,5 +98,6 @@ def export_menu(sight: Sight) -> Child:
         export_row("Selected scope or nodes", "selection", hint="" if has_selection else "Select some first"),
         dmc.MenuDivider(),
         dmc.MenuLabel("Model"),
-        export_row("This stage", "stage", ("onnx", "txt")),
+        export_row("This stage as ONNX", "stage", ("onnx",), "It still holds TensorFlow ops" * is_foreign),
+        export_row("This stage as IR text", "stage", ("txt",)),
     ]
