@@ -1,4 +1,4 @@
-// Turns clicks, keys and files into actions for the server (viz/page/actions.py), and does what only a browser can.
+// Turns clicks, keys and files into actions for the server (viz/page/actions/), and does what only a browser can.
 (() => {
   const canvas = window.passlensCanvas;
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
@@ -6,7 +6,7 @@
   const PATIENCE_MS = 3000;
   const NOTICE_ID = "only";
   // The browser's Back button undoes these. Steps and clicks on the drawing would flood its history.
-  const JUMPS = ["open_model", "open_uploaded", "reveal", "go_to", "enter"];
+  const JUMPS = ["open_model", "open_uploaded", "reveal", "go_to", "enter", "choose_signature"];
 
   let pending = [];
   let sent = 0;
@@ -127,7 +127,10 @@
 
   document.addEventListener("input", (event) => (isFormEdited ||= Boolean(event.target.closest(".run-form"))));
 
-  window.addEventListener("popstate", () => send({ kind: "restore", value: location.search }));
+  // The tab keeps its name, and with it its variables' values, through a reload.
+  sessionStorage.passlensTab ??= crypto.randomUUID();
+  const restore = () => send({ kind: "restore", value: location.search, tab: sessionStorage.passlensTab });
+  window.addEventListener("popstate", restore);
   window.addEventListener("pagehide", () => {
     const run = new URLSearchParams(view?.query).get("run");
     if (run) navigator.sendBeacon(`leave?run=${run}`);
@@ -196,12 +199,12 @@
 
   function showView(next) {
     if (!next) {
-      setTimeout(() => (followLists(), send({ kind: "restore", value: location.search })));
+      setTimeout(() => (followLists(), restore()));
       return "shell";
     }
     const [before, after] = [view, next].map((each) => new URLSearchParams(each?.query));
     const differs = (...names) => names.some((name) => before.get(name) !== after.get(name));
-    if (differs("model", "tab", "stage", "rewrite", "select", "run")) document.getElementById("panel").scrollTop = 0;
+    if (differs("model", "tab", "stage", "rewrite", "select", "run", "variable")) document.getElementById("panel").scrollTop = 0;
     if (differs("model")) delete document.getElementById("graph").dataset.stage;
     view = next;
     const hasJumped = pending.some((entry) => entry.number <= view.answered && JUMPS.includes(entry.action.kind));

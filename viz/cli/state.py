@@ -1,16 +1,19 @@
 """`passlens state`"""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from compiler.compilation.variable_states import VariableStates
-from compiler.errors import Unsupported, counted
+from compiler.compilation.variable_states import VariableStates, node_name
+from compiler.errors import BadInput, Unsupported, counted
 from compiler.ir.node import MAIN
+from compiler.ir.verifier import FaultKind
+from compiler.model import Model
 from compiler.passes.state.analysis import State
-from compiler.passes.state.hazards import RACES, Hazard
+from compiler.passes.state.hazards import MOST_RACES_PER_VARIABLE, RACES, Hazard
 from viz.cli.compiling import Compiling, with_compiling_options
 from viz.cli.options import Json
 from viz.cli.terminal import compile_up_to, print_json, print_table, say
@@ -24,12 +27,11 @@ def state(
 ) -> None:
     """Show each variable's state and the writes that reach it. Exits with 1 if there is a hazard."""
     model = compiling.load()
-    if at is not None and any(node.name == at for node in model.graph.members(MAIN)):
-        # With nothing else chosen, the node is the entry point.
-        signature = model.compile(signature=compiling.signature).entry.fetches if compiling.signature else ()
-        compiling = replace(compiling, fetch=compiling.fetch or list(signature), target=[*(compiling.target or ()), at])
-    compilation = compiling.compile(model)
-    compile_up_to(compilation, "prune")
+    compilation = (compiling if at is None else _reaching(compiling, model, node_name(at))).compile(model)
+    stages = compile_up_to(compilation, "inline")
+    # The edge that is broken may be the very one that orders two accesses.
+    if dangling := [fault for fault in stages[-1].faults if fault.kind is FaultKind.DANGLING]:
+        raise BadInput(dangling[0].message)
     states = compilation.variable_states
     found = states.after(at)
     say(f"The entry point is {compilation.entry.description}.")
@@ -40,13 +42,32 @@ def state(
         print_json(report | {"races": races, "inconclusive": dict(states.inconclusive)})
     else:
         _print_tables(states, found)
+    for name, count in Counter(x.variable for x in states.hazards if x.kind in RACES).items():
+        if count >= MOST_RACES_PER_VARIABLE:
+            say(f"Only the first {count} races of {name!r} are listed.")
     if states.hazards:
+        for name, reason in list(states.inconclusive.items())[:5]:
+            say(f"Warning: {name!r} could not be checked: {reason}.")
         raise Exit(1)
     if states.inconclusive:
         name, reason = next(iter(states.inconclusive.items()))
         raise Unsupported(
             f"{counted(len(states.inconclusive), 'variable')} could not be checked. First {name!r}: {reason}."
         )
+
+
+def _reaching(compiling: Compiling, model: Model, at: str) -> Compiling:
+    """With the node, or the call that holds it, added to the entry point. If none was chosen, it is the entry point."""
+    graph = model.graph
+    nodes = graph.members(MAIN)
+    found = [x for x in nodes if x.name == at] or [x for x in nodes if graph.callee(x) and at.startswith(f"{x.name}/")]
+    if not found:
+        return compiling
+    fetch, targets = compiling.fetch or [], compiling.target or []
+    if compiling.signature is not None and not (fetch or targets):
+        entry = model.compile(signature=compiling.signature).entry
+        fetch, targets = list(entry.fetches), [graph.nodes[target].name for target in entry.targets]
+    return replace(compiling, fetch=fetch, target=list(dict.fromkeys([*targets, found[-1].name])))
 
 
 def _first_value(states: VariableStates, name: str) -> str | None:

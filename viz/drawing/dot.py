@@ -9,10 +9,12 @@ from graphviz import Digraph, nohtml
 from viz.drawing.elements import Box, Edge, Kind
 from viz.drawing.moment import Mark
 from viz.drawing.scene import Scene
+from viz.drawing.state_marks import Arrow
 from viz.drawing.wording import printable
 
 MARK_COLOURS = {Mark.ADDED: "#14833b", Mark.CHANGED: "#b85c00", Mark.REMOVED: "#c8323f"}
 FAULT_COLOUR = "#d11124"
+STATE_COLOUR = "#7a35c9"
 _INK, _FAINT, _LINE = "#1c2430", "#566170", "#7b8594"
 _FONT = "Arial,Liberation Sans,Helvetica,sans-serif"
 _PLAIN_STYLE = "rounded,filled"
@@ -53,6 +55,8 @@ def to_dot(scene: Scene) -> str:
     fill(dot, None)
     for number, edge in enumerate(scene.edges):
         dot.edge(names[edge.source], names[edge.target], **_edge_attrs(edge, number))
+    for number, (source, target, arrow) in enumerate(scene.arrows):
+        dot.edge(names[source], names[target], **_arrow_attrs(arrow, number))
     return dot.source
 
 
@@ -108,6 +112,8 @@ def _box_attrs(box: Box) -> dict[str, str]:
         attrs |= {"color": MARK_COLOURS[box.mark], "penwidth": "2.2"}
     if box.kind is Kind.PORT and box.mark is not Mark.REMOVED:
         attrs["fontcolor"] = "#ffffff"
+    if box.highlighted:
+        attrs |= {"color": STATE_COLOUR, "penwidth": "2.6", "peripheries": "2", "class": f"{attrs['class']} accesses"}
     if box.fault:
         attrs |= {"color": FAULT_COLOUR, "penwidth": "2.6", "class": f"{attrs['class']} fault"}
     return attrs
@@ -139,3 +145,11 @@ def _edge_attrs(edge: Edge, number: int) -> dict[str, str]:
     if not edge.ranks:
         attrs["constraint"] = "false"
     return attrs
+
+
+def _arrow_attrs(arrow: Arrow, number: int) -> dict[str, str]:
+    colour = FAULT_COLOUR if arrow.is_cure else STATE_COLOUR
+    # It is no edge of the graph, so it must not rank the boxes.
+    attrs = {"id": f"arrow_{number}", "constraint": "false", "color": colour, "penwidth": "1.8"}
+    attrs["tooltip"] = _tooltip(arrow.tooltip)
+    return attrs | ({"class": "cure", "style": "dashed", "arrowhead": "empty"} if arrow.is_cure else {"class": "flow"})

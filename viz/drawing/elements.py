@@ -35,6 +35,10 @@ class Box:
     # Of a closed scope, or of a node's nested graphs.
     marks_inside: Counter[Mark] = field(default_factory=Counter)
     fault: str = ""
+    # Whether it reads or writes the selected variable.
+    highlighted: bool = False
+    # Whether all of its values count as one in thinning out edges.
+    is_hub: bool = False
 
 
 @dataclass(eq=False)

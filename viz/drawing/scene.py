@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from compiler.errors import counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
+from compiler.ir.state import STATE_INPUTS
 from viz.drawing.elements import Box, Edge, Kind
 from viz.drawing.moment import Mark, Moment
 from viz.drawing.palette import BY_FAMILY, Colouring, Tone
-from viz.drawing.scopes import Cuts, Scope, scope_tree
+from viz.drawing.scopes import VARIABLES, Cuts, Scope, scope_tree
+from viz.drawing.state_marks import Arrow, StateMarks
 from viz.drawing.thinning import thinned
 from viz.drawing.wording import TypeLabels, constant_text, input_label, op_counts, op_title, shortened, value_tooltip
 
 _MOST_PORTS = 60
+_MOST_STATE_PORTS = 12
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,14 @@ class Subject:
 
 
 class Scene:
-    def __init__(self, subject: Subject, root: Scope, opened: Container[str], colouring: Colouring = BY_FAMILY) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        root: Scope,
+        opened: Container[str],
+        colouring: Colouring = BY_FAMILY,
+        states: StateMarks | None = None,
+    ) -> None:
         self.boxes: dict[str, Box] = {}
         # The open scopes, each after the one around it.
         self.clusters: list[Box] = []
@@ -62,10 +72,26 @@ class Scene:
         if subject.show_removed and moment.before is not moment.after:
             self._connect(moment.before)
         self.edges = thinned(list(self._links.values()), self.boxes)
+        self.arrows = self._mark_states(states or StateMarks.of(moment.after, subject.body))
 
     @property
     def legend(self) -> list[Tone]:
         return sorted({box.tone for box in self.boxes.values() if box.tone}, key=lambda tone: tone.label)
+
+    def _mark_states(self, states: StateMarks) -> list[tuple[str, str, Arrow]]:
+        """Returns the arrows that join two boxes, with the keys of those."""
+        for node, key in self.box_of.items():
+            box = self.boxes[key]
+            if box.kind is Kind.OP:
+                box.lines[:0] = states.lines.get(node, ())
+            if (hazard := states.warnings.get(node)) is not None and not box.fault:
+                box.fault, box.tooltip = hazard.kind, f"{box.tooltip}\n{hazard}"
+        for key in filter(None, (self.box_of.get(node.id) for node in states.highlighted)):
+            self.boxes[key].highlighted = True
+        ends = {(self.box_of.get(x.source), self.box_of.get(x.target), x.is_cure): x for x in states.arrows}
+        return [
+            (source, target, x) for (source, target, _), x in ends.items() if source and target and source != target
+        ]
 
     def _visible_marks(self) -> dict[NodeId, Mark]:
         """A change to a constant shows on the node that holds it."""
@@ -87,7 +113,7 @@ class Scene:
                 self.clusters.append(box)
                 self._add_scope(child, child.key, opened)
                 continue
-            box.subtitle = counted(len(present), "node")
+            box.subtitle, box.is_hub = counted(len(present), "node"), child.path == VARIABLES
             self._sum_up(box, [*(node.id for node in child.contents), *self._moment.nested_in(child.contents)])
             box.mark = None if present else Mark.REMOVED
             if self._colouring is not BY_FAMILY and len(tones := set(map(self._colouring.tone_of, present))) == 1:
@@ -116,15 +142,19 @@ class Scene:
         if node.outputs and (held := graph.constant(node.outputs[0])) is not None:
             box.lines.append(shortened(constant_text(held)))
         for slot, value in enumerate(node.inputs):
-            if (tensor := graph.constant(value)) is not None and self._is_inside_user(graph, value):
-                label = input_label(graph, node, slot)
-                box.lines.append(shortened(f"{label}: " * bool(label) + constant_text(tensor), 32))
+            if self._is_inside_user(graph, value):
+                label, tensor = input_label(graph, node, slot), graph.constant(value)
+                text = constant_text(tensor) if tensor else f"variable {graph.type_of(value)}"
+                box.lines.append(shortened(f"{label}: " * bool(label) + text, 32))
         box.lines[:0] = [f"» {shortened(key, 20)} ({len(graph.members(body))})" for key, body in node.bodies.items()]
         return box
 
     def _is_inside_user(self, graph: Graph, value: ValueId) -> bool:
-        producer = graph.producer(value)
-        if self._subject.constants_apart:
+        """Constants are, and so are the inputs that stand for variables, where a model has many."""
+        producer, stored = graph.producer(value), graph.table(STATE_INPUTS)
+        if self._subject.constants_apart or not (
+            graph.constant(value) or (value in stored and len(stored) > _MOST_STATE_PORTS)
+        ):
             return False
         return producer is None or (producer.id not in self.box_of and self._moment.host(producer) is not None)
 
@@ -137,8 +167,7 @@ class Scene:
             if (box := self.box_of.get(node.id)) is None:
                 continue
             for value in dict.fromkeys(graph.reads(node)):
-                is_constant = graph.constant(value) is not None
-                if is_constant and (self._is_inside_user(graph, value) or self.boxes[box].kind is Kind.SCOPE):
+                if self._is_inside_user(graph, value) or (graph.constant(value) and self.boxes[box].kind is Kind.SCOPE):
                     continue
                 self._link(graph, self._source(graph, value), box, value)
             for earlier in node.control:
@@ -152,7 +181,8 @@ class Scene:
                 port = self._port(graph, f"v{value}_out{slot}", Kind.PORT, value, name)
                 self._link(graph, self._source(graph, value), port, value)
         for value in body.inputs if subject.only is None else ():
-            self._source(graph, value)
+            if not self._is_inside_user(graph, value):
+                self._source(graph, value)
 
     def _add_exits(self, graph: Graph, node: Node, box: str) -> None:
         for value in node.outputs:
@@ -185,7 +215,7 @@ class Scene:
         box.mark = None if graph is self._moment.after or self._survives(kind, value) else Mark.REMOVED
         earlier = self._moment.before.bodies.get(self._subject.body)
         if kind is Kind.PORT and not box.mark and earlier and value not in (*earlier.inputs, *earlier.outputs):
-            box.mark = Mark.CHANGED if earlier.outputs else Mark.ADDED
+            box.mark = Mark.CHANGED if name in earlier.output_names else Mark.ADDED
         return self._add(box)
 
     def _survives(self, kind: Kind, value: ValueId) -> bool:

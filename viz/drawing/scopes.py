@@ -17,6 +17,21 @@ from compiler.ir.node import Node, NodeId
 _DEEPEST = 12
 # A scope with more members than this is split into parts of about the smaller size, or into that many parts.
 _MOST_MEMBERS, _PART_SIZE = 200, 50
+_MOST_VARIABLES = 8
+_VARIABLE_OPS = frozenset(
+    f"tf::{op}"
+    for op in [
+        "VarHandleOp",
+        "VariableV2",
+        "Variable",
+        "ReadVariableOp",
+        "AssignVariableOp",
+        "Assign",
+        "VarIsInitializedOp",
+    ]
+)
+# The path of the scope that gathers them. No node's name can give it.
+VARIABLES = "/variables"
 
 Position: TypeAlias = tuple[int, int]
 # Where each crowded scope is split, by its key. Reusing the file's cuts keeps the parts the same in every stage.
@@ -30,7 +45,7 @@ class Scope:
     label: str
     nodes: list[Node] = field(default_factory=list)
     children: list["Scope"] = field(default_factory=list)
-    # Whether it is a stretch of a crowded scope, with no name in the model.
+    # Whether we made it up, as a stretch of a crowded scope is, so that it has no name in the model.
     is_part: bool = False
 
     @cached_property
@@ -75,6 +90,7 @@ def scope_tree(nodes: Iterable[Node], sources: Callable[[Node], Iterable[NodeId]
             scope = found[path]
         scope.nodes.append(node)
     _simplify(root)
+    _gather_variables(root)
     _split_crowded(root, sources, cuts)
     return root
 
@@ -91,6 +107,21 @@ def _simplify(scope: Scope) -> None:
         else:
             child.children[0].label = f"{child.label}/{child.children[0].label}"
             scope.children += child.children
+
+
+def _gather_variables(root: Scope) -> None:
+    """A SavedModel declares hundreds of variables beside the few nodes that compute. They go in one closed box."""
+
+    def is_upkeep(nodes: list[Node]) -> bool:
+        ops = {node.op for node in nodes} - {"tf::Identity"}
+        return bool(ops) and ops <= _VARIABLE_OPS
+
+    nodes = [node for node in root.nodes if is_upkeep([node])]
+    children = [child for child in root.children if is_upkeep(child.contents)]
+    if len(nodes) + len(children) > _MOST_VARIABLES:
+        root.nodes = [node for node in root.nodes if not is_upkeep([node])]
+        root.children = [child for child in root.children if not is_upkeep(child.contents)]
+        root.children.append(Scope(VARIABLES, "variables", nodes, children, is_part=True))
 
 
 def _position(member: Node | Scope) -> Position:
@@ -146,6 +177,8 @@ def open_within(root: Scope, budget: int, at_least: int = 0) -> set[str]:
     while level:
         alike = defaultdict(list)
         for scope in level:
+            if scope.path == VARIABLES and root.size > 1 and budget < scope.size + boxes + _MOST_MEMBERS:
+                continue  # it opens only where there is room to spare
             alike[scope.path if scope.is_part else re.sub(r"\d+", "", scope.path)].append(scope)
         level = []
         for group in sorted(alike.values(), key=lambda group: -sum(len(scope.contents) for scope in group)):

@@ -22,19 +22,19 @@ def thinned(edges: Sequence[Edge], boxes: Mapping[str, Box]) -> list[Edge]:
 
     by_value = defaultdict(list)
     for edge in sorted(edges, key=length):
-        by_value[edge.source, edge.value].append(edge)
+        by_value[edge.source, None if boxes[edge.source].is_hub else edge.value].append(edge)
     dropped = {edge for group in by_value.values() if len(group) > _MOST_USERS for edge in group[_NEAREST:]}
     passed = 0
     for edge in sorted((edge for edge in edges if edge not in dropped), key=length):
         passed += length(edge)
         if passed > _MOST_ROWS_PASSED and length(edge) > _SHORT:
             dropped.add(edge)
-    for (source, value), group in by_value.items():
+    for (source, _), group in by_value.items():
         for edge in [edge for edge in group if edge.label][1:]:
             edge.label = ""  # one label per value is enough
         hidden = [edge for edge in group if edge in dropped and not edge.removed]
-        for edge in hidden:
-            name = f"after {boxes[source].tooltip}" if value is None else edge.tooltip
+        for edge in [] if boxes[source].is_hub else hidden:
+            name = f"after {boxes[source].tooltip}" if edge.value is None else edge.tooltip
             boxes[edge.target].lines.append(f"← {shortened(name.splitlines()[0] if name else '', 24)}")
         if hidden:
             boxes[source].lines.append(f"→ {len(hidden)} not drawn")

@@ -82,7 +82,7 @@ def connect(app: Dash, workspace: Workspace) -> None:
         return drawing, canvas.crumbs(sight), canvas.caption(sight), canvas.legend(sight)
 
     @app.callback(
-        *children(Ids.STAGES, Ids.MODEL, Ids.BACKEND, Ids.EXPORTS, Ids.DISPLAY),
+        *children(Ids.STAGES, Ids.MODEL, Ids.ENTRY, Ids.BACKEND, Ids.EXPORTS, Ids.DISPLAY),
         on_view,
         Input(Ids.COMPILE_STATE, "data"),
     )
@@ -92,6 +92,7 @@ def connect(app: Dash, workspace: Workspace) -> None:
         return (
             stage_list(sight),
             top_bar.model_title(sight),
+            top_bar.entry_menu(sight),
             view.backend,
             top_bar.export_menu(sight),
             canvas.display_options(view),
@@ -100,7 +101,7 @@ def connect(app: Dash, workspace: Workspace) -> None:
     @app.callback(*children(Ids.TABS, Ids.PANEL), on_view, Input(Ids.RUN_STATE, "data"))
     def show_panel(stored: Stored, _: object) -> tuple[Any, ...]:
         sight = sight_of(stored)
-        return side.tabs(sight.view), side.side_panel(sight)
+        return side.tabs(sight), side.side_panel(sight)
 
     @app.callback(Output(Ids.MATCHES, "children"), Input(Ids.SEARCH, "value"), on_view)
     def show_matches(query: str | None, stored: Stored) -> Any:

@@ -18,6 +18,7 @@ class Ids(StrEnum):
 
     SHELL = "shell"
     MODEL = "model-title"
+    ENTRY = "entry-menu"
     BACKEND = "backend-label"
     RUN = "run"
     EXPORTS = "exports"

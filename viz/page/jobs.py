@@ -76,6 +76,7 @@ class Running:
                 backend=view.backend,
                 backend_options=parse_backend_options(view.backend_option),
                 seed=view.seed,
+                runs=view.runs,
                 observer=self._observe,
                 cancel=self.cancel,
             )

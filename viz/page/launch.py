@@ -28,17 +28,19 @@ class Server:
         # Dash and Flask are slow to import, and the other commands do not need them.
         from werkzeug.serving import make_server
 
-        from viz.page.actions import open_model
+        from viz.page.actions.configuring import check_options
+        from viz.page.actions.opening import open_model
         from viz.page.workspace import Workspace
 
         self._workspace = workspace = Workspace()
         if isinstance(model, Model):
             start = replace(start, model=workspace.hand_over(model))
         elif model is not None:
-            opened = open_model(workspace, start, str(model))
-            start = replace(start, model=opened.model, revision=opened.revision)
+            opened = open_model(workspace, start, str(model), start.checkpoint)
+            start = replace(start, model=opened.model, revision=opened.revision, checkpoint=opened.checkpoint)
         if start.model:
-            workspace.compiling(start)  # a bad file is refused here, and a good one compiles while the page loads
+            check_options(start, workspace.model(start).source)
+            workspace.compiling(start)  # it compiles while the page loads
         workspace.start = start
 
         from viz.page.application import create_app
@@ -78,6 +80,9 @@ def ui(
     port: int | None = None,
     browser: bool = True,
     block: bool = True,
+    checkpoint: str | PathLike[str] | None = None,
+    tags: Sequence[str] = (),
+    init: Sequence[str] = (),
     inputs: str | PathLike[str] | None = None,
     expect: str | PathLike[str] | None = None,
     backend: str | Sequence[str] = View.backend,
@@ -88,12 +93,18 @@ def ui(
     """Open the page on a path, a sample such as "sample:cnn", or a model from `load`.
 
     It serves until Ctrl+C, or with `block=False` returns at once. The other arguments are the page's first settings,
-    as in `Compilation.run` and `Model.compile`.
+    as in `load`, `Model.compile`, and a compilation's `initialize` and `run`.
     """
     options = Options(**compile_arguments)
+    if options.max_rewrites is not None:
+        raise BadInput("The page steps through every rewrite, so it takes no max_rewrites.")
     backends = backend.split(",") if isinstance(backend, str) else backend
     Backends(backends, backend_options)  # refuses a wrong name now, not at the first run
     start = View(
+        checkpoint=str(checkpoint or ""),
+        tags=tags if isinstance(tags, str) else ",".join(tags),
+        signature=options.signature or "",
+        init=(init,) if isinstance(init, str) else tuple(init),
         fetch=tuple(options.fetch),
         feed=tuple(options.feed),
         target=tuple(options.targets),

@@ -8,12 +8,15 @@ from compiler.compilation.stage import Stage
 from compiler.ir.graph import NODES, Graph, file_position
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId
 from compiler.lowering.placement import Placement
+from compiler.passes.state.analysis import ANALYSIS, Analysis
+from compiler.passes.state.hazards import HAZARDS, Hazard
 from viz.drawing.dot import to_dot
 from viz.drawing.moment import Moment
 from viz.drawing.palette import BY_FAMILY, Colouring, by_backend
 from viz.drawing.parts import enclosing_bodies, neighbourhood
 from viz.drawing.scene import Scene, Subject
 from viz.drawing.scopes import Cuts, Scope, open_within
+from viz.drawing.state_marks import StateMarks
 from viz.page.view import View
 from viz.page.workspace import Workspace
 
@@ -27,15 +30,15 @@ _moment = lru_cache(maxsize=8)(Moment.of)
 
 
 @lru_cache(maxsize=8)
-def _folding_of_file(file: Graph, body: BodyId) -> tuple[Cuts, set[str]]:
-    """Every stage is folded as the file is, so that the boxes stay the same while the user steps."""
+def _folding_of(reference: Graph, body: BodyId) -> tuple[Cuts, set[str]]:
+    """Every stage is folded as its reference is, so that the boxes stay the same while the user steps."""
     cuts: Cuts = {}
-    return cuts, open_within(Subject(Moment(file, file), body).tree(cuts), _OVERVIEW_BOXES, _FEWEST_BOXES)
+    return cuts, open_within(Subject(Moment(reference, reference), body).tree(cuts), _OVERVIEW_BOXES, _FEWEST_BOXES)
 
 
 @lru_cache(maxsize=8)
-def _tree(subject: Subject, file: Graph) -> Scope:
-    return subject.tree(dict(_folding_of_file(file, subject.body)[0]))
+def _tree(subject: Subject, reference: Graph) -> Scope:
+    return subject.tree(dict(_folding_of(reference, subject.body)[0]))
 
 
 def id_in(key: str, kind: str) -> int | None:
@@ -140,8 +143,14 @@ class Sight:
         return Subject(self.moment, self.body, None, self.view.removed, self.view.constants)
 
     @property
+    def _reference(self) -> Graph:
+        """The file, until inlining brings the nodes of its functions into view."""
+        inlined = (stage for stage in self.compilation.progress.done[: self.stage.index + 1] if stage.name == "inline")
+        return next((stage.graph for stage in inlined if stage.rewrites), self.source.graph)
+
+    @property
     def whole_tree(self) -> Scope:
-        return _tree(self.whole, self.source.graph)
+        return _tree(self.whole, self._reference)
 
     @cached_property
     def subject(self) -> Subject:
@@ -170,10 +179,10 @@ class Sight:
         if self.subject.only is not None or len(tree.contents) <= _SMALL_GRAPH:
             base = open_within(tree, MAX_BOXES)
         else:
-            base = _folding_of_file(self.source.graph, self.body)[1]
+            base = _folding_of(self._reference, self.body)[1]
             if tree.boxes(base) < _FEWEST_BOXES:
                 base = base | open_within(tree, _OVERVIEW_BOXES, _FEWEST_BOXES)
-        revealed = self.scopes_around([*self.selected, *self.changed])
+        revealed = self.scopes_around([*self.selected, *self.changed, *self.states.highlighted[:_MOST_REVEALED]])
         newest = {*revealed, *view.open[-1:]}
         needed = {x.key for x in tree.descendants() if any(y.key in newest for y in (x, *x.descendants()))}
         spare = [key for key in view.open if key not in needed]
@@ -195,13 +204,35 @@ class Sight:
     def colouring(self) -> Colouring:
         return by_backend(self.placements) if self.view.colour == "backend" else BY_FAMILY
 
+    @cached_property
+    def _analysed(self) -> Graph:
+        """Waits for the stage that analyses the variables."""
+        names = self.compilation.stage_names
+        has_state = self.compilation.variables.declared and "variable_states" in names
+        return self.compiling.stage(names.index("variable_states")).graph if has_state else self.source.graph
+
+    @property
+    def analysis(self) -> Analysis | None:
+        return self._analysed.table(ANALYSIS).get(MAIN)
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        return list(self._analysed.table(HAZARDS).values())
+
+    @cached_property
+    def states(self) -> StateMarks:
+        """Stages before the analysis are marked only on request, since their drawing would have to wait for it."""
+        if self.view.tab != "variables" and not self.view.variable:
+            return StateMarks.of(self.moment.after, self.body)
+        return StateMarks(self.moment.after, self.body, self.analysis, self.hazards, self.view.variable)
+
     @property
     def untranslated(self) -> list[Node]:
         return [node for node in self.moment.after.nodes.values() if node.domain == "tf"]
 
     @cached_property
     def scene(self) -> Scene:
-        return Scene(self.subject, self.tree, self.folding[0], self.colouring)
+        return Scene(self.subject, self.tree, self.folding[0], self.colouring, self.states)
 
     @cached_property
     def dot(self) -> str:

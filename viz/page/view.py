@@ -13,7 +13,7 @@ from viz.assignments import parse_dims, parse_shapes
 # People bookmark URLs. Version 1 is the one that names no version.
 URL_VERSION = 1
 # These mean something only to the server that is running now.
-_NOT_IN_URL = ("revision", "run", "aim", "notice", "rows")
+_NOT_IN_URL = ("revision", "run", "aim", "notice", "rows", "owner")
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,13 @@ class View:
     model: str = ""
     # Tells apart the states of a file that changes while a tab has it open.
     revision: str = ""
+    checkpoint: str = ""
+    tags: str = ""
+    # Whose variables these are: each browser tab has its own.
+    owner: str = ""
 
+    signature: str = ""
+    init: tuple[str, ...] = ()
     fetch: tuple[str, ...] = ()
     feed: tuple[str, ...] = ()
     target: tuple[str, ...] = ()
@@ -41,6 +47,7 @@ class View:
     body: int = MAIN
     # Keys of boxes: see `Box.key`.
     select: tuple[str, ...] = ()
+    variable: str = ""
     # The user's departures from the default folding, oldest first.
     open: tuple[str, ...] = ()
     closed: tuple[str, ...] = ()
@@ -60,6 +67,7 @@ class View:
     backend: str = "onnxruntime"
     backend_option: tuple[str, ...] = ()
     seed: int = 0
+    runs: int = 1
     inputs: str = ""
     expect: str = ""
     run: str = ""
@@ -68,6 +76,7 @@ class View:
     @property
     def options(self) -> Options:
         return Options(
+            signature=self.signature or None,
             fetch=self.fetch,
             feed=self.feed,
             targets=self.target,
@@ -76,6 +85,11 @@ class View:
             disable=sorted(self.off),
             max_fold_bytes=self.max_fold_bytes,
         )
+
+    @property
+    def file(self) -> tuple[str, ...]:
+        """All that decides which model is read."""
+        return self.model, self.revision, self.checkpoint, self.tags
 
     def to_query(self, for_url: bool = False) -> str:
         given = {field.name: getattr(self, field.name) for field in fields(self)}

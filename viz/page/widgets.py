@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 from dash import html
 
 from compiler.ir.node import Node
-from viz.drawing.wording import op_title
+from viz.drawing.wording import op_title, shortened
 
 # A component, text, a list of those, or None for nothing.
 Child: TypeAlias = Any
 
 
 def does(kind: str, **arguments: object) -> dict[str, Any]:
-    """The attributes that make a click send an action. See actions.py, and assets/page.js for those of the browser."""
+    """The attributes that make a click send an action. See actions/, and assets/page.js for those of the browser."""
     return {"data-action": kind} | {f"data-{name}": str(value) for name, value in arguments.items()}
 
 
@@ -27,6 +27,10 @@ def link(label: Child, action: dict[str, Any], title: str | None = None) -> Chil
 
 def node_link(node: Node, **where: object) -> Child:
     return link([html.B(op_title(node)), f" {node.name}"], does("reveal", value=f"n{node.id}", **where), node.name)
+
+
+def name_link(node: Node) -> Child:
+    return link(shortened(node.name, 40), does("reveal", value=f"n{node.id}"), node.name)
 
 
 def section(title: str, *children: Child, aside: Child = None) -> Child:

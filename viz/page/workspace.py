@@ -8,8 +8,10 @@ from threading import RLock
 from typing import Generic, TypeVar
 
 from compiler.compilation.compilation import Compilation
+from compiler.compilation.restoring import restore
 from compiler.errors import BadInput
 from compiler.model import Model
+from compiler.runtime.store import VariableStore
 from sample_models import load_path_or_sample
 from viz.page.jobs import Compiling, Running
 from viz.page.view import View
@@ -42,6 +44,11 @@ class _Recent(Generic[T]):
                 self._on_drop(self.items.pop(next(iter(self.items))))
             return item
 
+    def drop(self, key: Hashable, item: T) -> None:
+        with self._lock:
+            if self.items.get(key) is item:
+                del self.items[key]
+
     def clear(self) -> None:
         with self._lock:
             while self.items:
@@ -56,6 +63,8 @@ class Workspace:
         self._models: _Recent[Model] = _Recent(6)
         self._compilations: _Recent[Compiling] = _Recent(12, lambda job: job.cancel.set())
         self._runs: _Recent[Running] = _Recent(12, lambda job: job.cancel.set())
+        self._stores: _Recent[VariableStore] = _Recent(32)
+        self._first_tab = ""
         self._uploads = tempfile.TemporaryDirectory(prefix="passlens-")
 
     def hand_over(self, model: Model) -> str:
@@ -65,7 +74,8 @@ class Workspace:
 
     def revision(self, reference: str) -> str:
         with suppress(OSError, ValueError, RuntimeError):
-            status = Path(reference).expanduser().stat()
+            path = Path(reference).expanduser()
+            status = next(path.glob("saved_model.pb*"), path).stat() if path.is_dir() else path.stat()
             return f"{status.st_mtime_ns}-{status.st_size}"
         return ""
 
@@ -74,14 +84,31 @@ class Workspace:
             return self._handed_over[view.model]
         if view.model.startswith(HANDED_OVER):
             raise BadInput("That model came from a Python session that has ended.")
-        return self._models.get((view.model, view.revision), lambda: load_path_or_sample(view.model))
+        checkpoint, tags = view.checkpoint or None, [tag for tag in view.tags.split(",") if tag]
+        return self._models.get(view.file, lambda: load_path_or_sample(view.model, checkpoint, tags))
+
+    def owner(self, tab: str) -> str:
+        """The first tab to come gets the model's own variables, which are being compiled, or which a script has set."""
+        self._first_tab = self._first_tab or tab
+        return "" if tab == self._first_tab else tab
+
+    def variables(self, view: View) -> VariableStore:
+        model = self.model(view)
+        if not model.variables.declared:
+            return model.variables
+        initializing = (view.init, view.inputs, view.seed) if view.init else None
+        own = not view.owner and not view.init
+        return self._stores.get(
+            (view.file, view.owner, initializing), lambda: model.variables if own else _new_store(model, view)
+        )
 
     def compiling(self, view: View) -> Compiling:
-        options = view.options
-        key = (view.model, view.revision, repr(options))
-        return self._compilations.get(
-            key, lambda: Compiling(Compilation(self.model(view).source, options, self.model(view).variables))
-        )
+        """It starts again when a run or a reset has changed a variable that it relied on."""
+        options, variables = view.options, self.variables(view)
+        key = (view.file, repr(options), variables if variables.declared else None)
+        if (known := self._compilations.items.get(key)) is not None and not known.compilation.is_current:
+            self._compilations.drop(key, known)
+        return self._compilations.get(key, lambda: Compiling(Compilation(self.model(view).source, options, variables)))
 
     def start_run(self, view: View) -> Running:
         """Starting the same run twice starts it once: the browser may send an action again."""
@@ -102,3 +129,12 @@ class Workspace:
         self._compilations.clear()
         self._runs.clear()
         self._uploads.cleanup()
+
+
+def _new_store(model: Model, view: View) -> VariableStore:
+    def fill(store: VariableStore) -> None:
+        restore(model.source, store)
+        inputs = Path(view.inputs).expanduser() if view.inputs else None
+        Compilation(model.source, view.options, store).initialize(view.init, inputs, seed=view.seed)
+
+    return VariableStore(model.variables.declared, fill)

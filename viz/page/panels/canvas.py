@@ -7,7 +7,7 @@ import dash_mantine_components as dmc
 from dash import html
 
 from compiler.errors import Unsupported, counted
-from viz.drawing.dot import MARK_COLOURS
+from viz.drawing.dot import FAULT_COLOUR, MARK_COLOURS, STATE_COLOUR
 from viz.drawing.layout import to_svg
 from viz.drawing.moment import Mark
 from viz.drawing.parts import body_title, enclosing_bodies
@@ -61,16 +61,19 @@ def drawing(sight: Sight, drawn: str | None) -> dict[str, Any]:
     selected = [key for key in view.select if id_in(key, "n") is None]
     selected += [scene.box_of.get(sight.drawn_as(node).id, "") for node in sight.selected]
     changed = [scene.box_of.get(sight.drawn_as(node).id, "") for node in sight.changed]
+    accessing = [key for key, box in scene.boxes.items() if box.highlighted]
     payload = {
         "digest": digest,
         "stage": sight.stage.index,
         "rewrite": sight.rewrite,
         # When this changes, the drawing has nothing in common with the last, and the canvas starts afresh.
-        "subject": [view.model, view.revision, sight.body, view.focus, view.focus and view.radius],
+        "subject": [view.file, sight.body, view.focus, view.focus and view.radius],
         "selected": selected,
         # The nodes of a rewrite that only sets types have no mark to stand out by.
         "current": [] if sight.moment.marks else changed,
-        "aim": {"selection": [*selected, *_near_value(sight)], "change": changed}.get(view.aim, []),
+        "aim": {"selection": [*selected, *_near_value(sight)], "change": changed, "variable": accessing}.get(
+            view.aim, []
+        ),
         "anchor": view.aim,
     }
     try:
@@ -127,11 +130,12 @@ def legend(sight: Sight) -> list[Child]:
         html.Span([html.I(style={"background": tone.fill, "borderColor": tone.line}), tone.label])
         for tone in sight.scene.legend
     ]
-    return tones + [
-        html.Span([html.B(mark.value, style={"color": MARK_COLOURS[mark]}), mark.name.lower()])
-        for mark in Mark
-        if mark in marks
-    ]
+    signs = [(mark.value, MARK_COLOURS[mark], mark.name.lower()) for mark in Mark if mark in marks]
+    if any(box.highlighted for box in boxes):
+        signs.append(("▣", STATE_COLOUR, f"uses {shortened(sight.view.variable, 20)}"))
+    arrows = {arrow.is_cure for _, _, arrow in sight.scene.arrows}
+    signs += [("⇢", FAULT_COLOUR, "missing edge") if cure else ("→", STATE_COLOUR, "write to read") for cure in arrows]
+    return tones + [html.Span([html.B(sign, style={"color": colour}), meaning]) for sign, colour, meaning in signs]
 
 
 def display_options(view: View) -> list[Child]:

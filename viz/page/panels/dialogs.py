@@ -12,7 +12,7 @@ _KEYS = {
     "Shift ← →": "Previous or next rewrite",
     "/": "Search",
     "N": "Focus on the selection's neighbourhood",
-    "Esc": "Leave the focus, the selection or the nested graph",
+    "Esc": "Leave the focus, the selection, the variable or the nested graph",
     "F": "Fit the drawing to the window",
     "+ −": "Zoom",
     "R": "Run this stage",
@@ -27,16 +27,30 @@ _KEYS = {
 
 def _open_form() -> Child:
     attributes = {"aria-label": "Path of a model", "data-autofocus": "true"}
-    path = dmc.TextInput(name="value", placeholder="/path/to/model.onnx", flex=1, spellCheck=False, **attributes)
+    path = dmc.TextInput(
+        name="value",
+        placeholder="/path/to/model.onnx, or a SavedModel's folder",
+        flex=1,
+        spellCheck=False,
+        **attributes,
+    )
+    fields = [
+        dmc.TextInput(name="checkpoint", label="Checkpoint", placeholder="For a GraphDef or MetaGraph", size="xs"),
+        dmc.TextInput(name="tags", label="Tags", placeholder="Of a SavedModel. By default, serve.", size="xs"),
+    ]
+    more = html.Details([html.Summary("Checkpoint and tags"), html.Div(fields)])
     drop_zone = [
         html.B("Choose a file, or drop one anywhere on the page"),
         html.Div(
-            "ONNX, or a TensorFlow GraphDef. Add the model's external data files, if it has any.", className="muted"
+            "ONNX, a zipped SavedModel, a GraphDef or a MetaGraph. Add any external data or checkpoint files.",
+            className="muted",
         ),
     ]
     return html.Div(
         [
-            html.Form([path, html.Button("Open", className="button primary", type="submit")], **does("open_model")),
+            html.Form(
+                [path, html.Button("Open", className="button primary", type="submit"), more], **does("open_model")
+            ),
             button(drop_zone, does("upload", value="model"), "drop-zone"),
         ],
         className="open-form",

@@ -18,6 +18,7 @@ from viz.drawing.scopes import Scope
 from viz.drawing.wording import constant_text, input_label, op_counts, op_title, shortened, type_text
 from viz.page.panels.tensor_view import range_text, tensor_view
 from viz.page.panels.top_bar import export_row
+from viz.page.panels.variables_panel import touched_states
 from viz.page.sight import Sight, id_in
 from viz.page.widgets import (
     Child,
@@ -114,6 +115,7 @@ def _node(sight: Sight, node: Node) -> list[Child]:
         section("Inputs", rows(inputs, sum(value != ABSENT for value in node.inputs))),
         section("Runs after", rows(control, len(node.control))),
         section("Outputs", rows(outputs, sum(value != ABSENT for value in node.outputs))),
+        touched_states(sight, node),
         section("Rules that declined", *refusals),
         section("In the last run", *_placement(sight, node)),
         _history(sight, node),

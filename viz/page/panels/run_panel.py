@@ -8,6 +8,7 @@ from dash import html
 from compiler.compilation.result import RunResult
 from compiler.errors import counted, listing
 from compiler.ir.graph import Graph
+from compiler.ir.state import STATE_OUTPUTS
 from compiler.ir.tensor import Tensor
 from compiler.ir.types import TensorType
 from compiler.runtime.arrays import flattened
@@ -53,7 +54,7 @@ def _what_ran(view: View) -> str:
 
 def _outcome(view: View, running: Running) -> list[Child]:
     ran, result = running.view, running.result
-    settings = ("stage", "rewrite", "backend", "backend_option", "seed", "inputs", "expect")
+    settings = ("stage", "rewrite", "backend", "backend_option", "seed", "inputs", "expect", "init")
     is_stale = ran.options != view.options or replace(ran, **{name: getattr(view, name) for name in settings}) != ran
     top = [
         heading(
@@ -68,6 +69,7 @@ def _outcome(view: View, running: Running) -> list[Child]:
 
 def _result(view: View, running: Running, result: RunResult) -> list[Child]:
     arrays = flattened(result.outputs)
+    warnings = [note for note in result.notes if note.startswith("Warning")]
     chosen = view.output if view.output in arrays else next(iter(arrays), None)
     verdicts = [
         callout(
@@ -90,6 +92,10 @@ def _result(view: View, running: Running, result: RunResult) -> list[Child]:
     fed = [[name, code(str(Tensor.of(x).type))] for name, x in list(flattened(result.inputs).items())[:_MOST_ROWS]]
     return [
         *verdicts,
+        *(callout(note, "warning") for note in warnings),
+        link("See what the runs left in the variables", does("set_field", field="tab", value="variables"))
+        if result.plan.graph.table(STATE_OUTPUTS)
+        else None,
         html.Div(outputs, className="outputs"),
         muted(f"The first {_MOST_ROWS} of {len(arrays):,} outputs are listed.") if len(arrays) > _MOST_ROWS else None,
         *(tensor_view(arrays[chosen]) if chosen is not None else [muted("This entry point has no outputs.")]),
@@ -99,7 +105,7 @@ def _result(view: View, running: Running, result: RunResult) -> list[Child]:
         section(
             "How it ran",
             facts((name, counted(count, "node")) for name, count in result.nodes_by_backend.items()),
-            *map(muted, result.notes[:_MOST_ROWS]),
+            *(muted(note) for note in result.notes[:_MOST_ROWS] if note not in warnings),
             link("Colour the graph by backend", does("set_field", field="colour", value="backend")),
         ),
         section("Inputs that it had", rows(fed)),
@@ -144,7 +150,8 @@ def _size_fields(view: View, graph: Graph) -> list[Child]:
 def _form(sight: Sight) -> Child:
     view, own = sight.view, sight.source.entry
     sizes = _size_fields(view, sight.compiling.stage(1).graph)
-    has_more = any((view.expect, view.fetch, view.feed, view.target, view.backend_option))
+    has_state = bool(sight.compilation.variables.declared)
+    has_more = any((view.expect, view.init, view.fetch, view.feed, view.target, view.backend_option))
     more = [
         html.Summary("Expected outputs, entry point, backend options"),
         _file_field("expect", "Expected outputs (.npz)", view.expect, "A path, to compare with"),
@@ -152,12 +159,16 @@ def _form(sight: Sight) -> Child:
         _lines("fetch", "Tensors to fetch", view.fetch, listing(own.fetches, 2)),
         _lines("feed", "More tensors to feed", view.feed),
         _lines("target", "Nodes to run for their effect", view.target),
+        _lines("init", "Nodes to run first, each as a run of its own", view.init, "init") if has_state else None,
         _lines("backend_option", "Backend options", view.backend_option, "onnxruntime.optimization=all"),
     ]
     content = [
-        html.Div([*sizes, _field("seed", "Seed", view.seed)], className="grid"),
+        html.Div(
+            [*sizes, _field("seed", "Seed", view.seed), _field("runs", "Runs", view.runs) if has_state else None],
+            className="grid",
+        ),
         _file_field("inputs", "Inputs (.npz)", view.inputs, "A path. If empty, inputs are made up."),
-        html.Details(more, open=has_more and sight.running is None),
+        html.Details(more, open=view.aim == "entry" or (has_more and sight.running is None)),
         toolbar(
             html.Button("Run", className="button primary", type="submit"),
             button("Apply without running", does("configure"), title="Sizes are compiled in at the stage bind_dims"),

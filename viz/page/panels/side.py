@@ -7,8 +7,8 @@ from dash import html
 from viz.page.panels.inspector import inspector
 from viz.page.panels.run_panel import run_panel
 from viz.page.panels.stage_panel import stage_panel
+from viz.page.panels.variables_panel import variables_panel
 from viz.page.sight import Sight
-from viz.page.view import View
 from viz.page.widgets import Child, button, does, heading, toolbar
 
 
@@ -23,12 +23,14 @@ def dot_panel(sight: Sight) -> list[Child]:
 _TABS: dict[str, Callable[[Sight], list[Child]]] = {
     "stage": stage_panel,
     "node": inspector,
+    "variables": variables_panel,
     "run": run_panel,
     "dot": dot_panel,
 }
 
 
-def tabs(view: View) -> list[Child]:
+def tabs(sight: Sight) -> list[Child]:
+    view = sight.view
     return [
         button(
             name.capitalize(),
@@ -37,6 +39,7 @@ def tabs(view: View) -> list[Child]:
             "tab",
         )
         for name in _TABS
+        if name != "variables" or sight.compilation.variables.declared
     ]
 
 

@@ -12,6 +12,7 @@ from compiler.ir.graph import METADATA
 from compiler.ir.node import ValueId, held_constant
 from compiler.ir.ops import summarize_ops
 from compiler.ir.record import Rewrite
+from compiler.passes.state.hazards import HAZARDS
 from compiler.passes.translate import translate_tensorflow
 from sample_models import PREFIX, SAMPLES
 from viz.drawing.moment import Mark
@@ -80,7 +81,10 @@ def _values(sight: Sight, values: dict[str, ValueId]) -> Child:
 
 def _problems(sight: Sight) -> list[Child]:
     stage, progress = sight.stage, sight.compilation.progress
-    problems = []
+    problems = [] if stage.index else [callout(text, "warning") for text in sight.source.warnings[:5]]
+    if hazards := stage.graph.table(HAZARDS):
+        show = link("See the Variables tab", does("set_field", field="tab", value="variables"))
+        problems.append(callout([f"This entry point has {counted(len(hazards), 'hazard')}. ", show], "warning"))
     for fault in stage.faults[:5]:
         show = link("Show it", does("reveal", value=f"n{fault.nodes[0]}")) if fault.nodes else None
         problems.append(callout([fault.message, " ", show], "error"))

@@ -1,21 +1,20 @@
 """One array: its statistics, its histogram and its values."""
 
 import numpy as np
-from dash import dcc, html
+from dash import html
 
 from compiler.ir.tensor import Array
 from compiler.runtime.arrays import storable
 from compiler.runtime.statistics import Statistics, finite_elements, statistics_of
 from viz.drawing.wording import number_text
+from viz.page.charts import BLUE, chart
 from viz.page.widgets import Child, callout
 
 _BINS = 48
-_HEIGHT = 110
 _MOST_BARS = 16
 # As many characters as fit in the panel.
 _LINE_WIDTH = 44
 _HIGHEST_RANK = 5
-_GREY = "#8791a0"  # readable on both a light and a dark page
 
 
 def tensor_view(array: Array) -> list[Child]:
@@ -72,20 +71,5 @@ def _charts(array: Array) -> Child:
 
 
 def _chart(title: str, x: Array, y: Array, hover: str) -> Child:
-    import plotly.graph_objects as go  # slow to import, and the first view has no chart
-
-    bars = go.Bar(x=x.tolist(), y=y.tolist(), marker_color="#5b8bd9", hovertemplate=f"{hover}<extra></extra>")
-    axis = {"gridcolor": "rgba(135,145,160,0.2)", "zeroline": False, "automargin": True}
-    layout = go.Layout(
-        template={},
-        height=_HEIGHT,
-        margin={"l": 0, "r": 4, "t": 6, "b": 0},
-        bargap=0.06,
-        font={"color": _GREY, "size": 10},
-        paper_bgcolor="rgba(0,0,0,0)",
-        plot_bgcolor="rgba(0,0,0,0)",
-        xaxis=axis | {"showgrid": False},
-        yaxis=axis,
-    )
-    graph = dcc.Graph(figure=go.Figure(bars, layout), config={"displayModeBar": False}, style={"height": _HEIGHT})
-    return html.Div([html.Span(title, className="muted small"), graph])
+    bars = {"type": "bar", "x": x.tolist(), "y": y.tolist(), "marker": {"color": BLUE}}
+    return chart(title, [bars | {"hovertemplate": f"{hover}<extra></extra>"}])

@@ -4,15 +4,17 @@ import dash_mantine_components as dmc
 from dash import html
 
 from compiler.backends.registry import BACKENDS
-from compiler.errors import counted
+from compiler.errors import counted, listing
 from compiler.ir.node import MAIN
 from sample_models import PREFIX, SAMPLES
 from viz.drawing.drawing import FORMATS
+from viz.drawing.wording import shortened
 from viz.page.ids import Ids
 from viz.page.jobs import Running
 from viz.page.sight import Sight
 from viz.page.widgets import Child, button, does
 
+_MOST_SIGNATURES = 100
 _BACKEND_NOTES = {"onnxruntime": "With its own optimizer off", "numpy": "The neutral reference"}
 
 
@@ -38,6 +40,7 @@ def top_bar() -> Child:
             menu("Samples", samples, 340),
             html.Div(
                 [
+                    html.Div(id=Ids.ENTRY),
                     menu([html.Span("Backend", className="muted"), html.Span(id=Ids.BACKEND)], backends, 240),
                     html.Button(
                         "Run", id=Ids.RUN, className="button primary", title="Run this stage (R)", **does("run")
@@ -68,6 +71,24 @@ def model_title(sight: Sight) -> Child:
     source = sight.source
     summary = f"{source.format} · {counted(len(source.graph.nodes), 'node')}"
     return [html.B(source.name, title=sight.view.model), html.Span(summary, className="muted")]
+
+
+def entry_menu(sight: Sight) -> Child:
+    """Only a model with signatures has one."""
+    view, source = sight.view, sight.source
+    if not source.signatures:
+        return None
+    items = [
+        _item(key, f"{listing(entry.feeds, 3)} → {listing(entry.fetches, 3)}", does("choose_signature", value=key))
+        for key, entry in list(source.signatures.items())[:_MOST_SIGNATURES]
+    ]
+    items += [
+        dmc.MenuDivider(),
+        _item("Another entry point…", "Name tensors and nodes in the Run tab", does("edit_entry")),
+    ]
+    current = next((key for key, entry in source.signatures.items() if entry is source.entry), "default")
+    label = "your own" if view.fetch or view.target else shortened(current, 22)
+    return menu([html.Span("Signature", className="muted"), label], html.Div(items, className="long-menu"), 320)
 
 
 def run_label(running: Running | None) -> str:

@@ -1,0 +1,50 @@
+"""What each click and key does to the view. A failed action leaves the view as it was, with a notice."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from compiler.errors import PasslensError
+from viz.page.actions import configuring, looking, opening, stepping
+from viz.page.jobs import report_bug
+from viz.page.sight import Sight
+from viz.page.view import View
+from viz.page.workspace import Workspace
+
+
+def _by_name(*functions: Callable[..., View]) -> dict[str, Callable[..., View]]:
+    return {function.__name__: function for function in functions}
+
+
+_OPENING = _by_name(opening.restore, opening.open_model, opening.open_uploaded)
+_ACTIONS = {
+    **_by_name(stepping.go_to, stepping.list_steps, stepping.step_stage, stepping.step_rewrite),
+    **_by_name(looking.select, looking.reveal, looking.select_variable, looking.enter, looking.leave, looking.focus),
+    **_by_name(looking.toggle_scope, looking.fold_all, looking.unfold_all, looking.set_field, looking.show_more),
+    **_by_name(configuring.switch_pass, configuring.choose_signature, configuring.keep_form, configuring.configure),
+    **_by_name(configuring.run, configuring.reset_variables, configuring.edit_entry),
+}
+
+
+def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:
+    """`action` has a `kind`, which names one of the functions above, and that function's arguments."""
+    view = replace(view, aim="", notice="")
+    arguments = {name: value for name, value in action.items() if name != "kind"}
+    try:
+        if action["kind"] in _OPENING:
+            changed = _OPENING[action["kind"]](workspace, view, **arguments)
+        else:
+            changed = _ACTIONS[action["kind"]](Sight(workspace, view), **arguments) if view.model else view
+        if changed.model:
+            Sight(workspace, changed)  # refuses a file, stage or option that cannot be shown
+        if changed.run != view.run:
+            workspace.stop_run(view)
+            if changed.run:
+                workspace.start_run(changed)
+        if any(getattr(changed, name) != getattr(view, name) for name in ("stage", "rewrite", "select")):
+            changed = replace(changed, rows=View.rows)
+        return changed
+    except PasslensError as error:
+        return replace(view, notice=str(error))
+    except Exception as error:
+        return replace(view, notice=report_bug(error))

@@ -1,0 +1,110 @@
+"""Actions that change what is selected, open or in focus."""
+
+from dataclasses import replace
+
+from compiler.errors import BadInput
+from viz.drawing.parts import enclosing_bodies
+from viz.drawing.scopes import open_within
+from viz.page.actions.keys import changed_keys, toggled, with_open, without
+from viz.page.actions.stepping import go_to
+from viz.page.sight import MAX_BOXES, Sight, id_in
+from viz.page.view import View
+
+_PLAIN_FIELDS = ("tab", "colour", "removed", "constants", "backend", "output", "page", "radius", "steps")
+
+
+def set_field(sight: Sight, field: str, value: str) -> View:
+    if field not in _PLAIN_FIELDS:
+        raise ValueError(f"{field!r} is no plain field")
+    return sight.view.with_text(field, value)
+
+
+def show_more(sight: Sight) -> View:
+    return replace(sight.view, rows=sight.view.rows * 4)
+
+
+def select(sight: Sight, value: str, add: bool = False) -> View:
+    """A box that is on screen."""
+    keys = toggled(sight.view.select, value) if add else (value,) if value else ()
+    view = replace(
+        sight.view,
+        select=keys,
+        tab=_tab_for_selection(sight.view) if keys else "stage" if sight.view.tab == "node" else sight.view.tab,
+    )
+    # A scope that was open only to show a rewrite now stays open.
+    return with_open(view, sight.scopes_around(sight.moved_to(view).selected))
+
+
+def reveal(sight: Sight, value: str, stage: str | None = None) -> View:
+    """Select a node or value wherever it is, and bring it into view."""
+    there = sight if stage is None else sight.moved_to(go_to(sight, stage))
+    graph, value_id = there.moment.after, id_in(value, "v")
+    node = there.counterpart(value)
+    if value_id is not None:
+        node = graph.producer(value_id) or next(iter(graph.users(value_id)), None)
+    view = replace(there.view, select=(value,), tab=_tab_for_selection(there.view), aim="selection")
+    if node is None:
+        return view
+    in_focus = node.id in (there.subject.only or ())
+    focus = view.focus if in_focus or not view.focus else (f"n{node.id}",)
+    there = there.moved_to(replace(view, body=node.parent, focus=focus))
+    return with_open(there.view, there.scopes_around([node]))
+
+
+def toggle_scope(sight: Sight, value: str) -> View:
+    view = replace(sight.view, aim=value)
+    if value not in sight.folding[0]:
+        return with_open(view, [value])
+    return replace(view, open=without(view.open, [value]), closed=(*view.closed, value))
+
+
+def fold_all(sight: Sight) -> View:
+    return replace(sight.view, open=(), closed=tuple(without(sorted(sight.folding[0]), open_within(sight.tree, 0, 4))))
+
+
+def unfold_all(sight: Sight) -> View:
+    return replace(sight.view, open=tuple(sorted(open_within(sight.tree, MAX_BOXES))), closed=())
+
+
+def enter(sight: Sight, value: str) -> View:
+    """A body by its id, or the first body of a node by its key."""
+    node = sight.counterpart(value)
+    bodies = list(node.bodies.values()) if node else [int(value)] if value.isdecimal() else []
+    if not bodies or bodies[0] not in sight.moment.after.bodies:
+        return sight.view
+    return replace(sight.view, body=bodies[0], focus=())
+
+
+def leave(sight: Sight) -> View:
+    """One step out: of the focus, the selection, the variable, or the nested graph."""
+    view, graph = sight.view, sight.moment.after
+    if view.focus:
+        return replace(view, focus=(), aim="selection")
+    if any(node.parent == sight.body for node in sight.selected) or (view.select and not sight.selected):
+        return select(sight, "")
+    if view.variable:
+        return replace(view, variable="")
+    if owners := graph.callers(sight.body):
+        return reveal(sight, f"n{owners[0].id}")
+    return replace(view, body=enclosing_bodies(graph, sight.body)[0])
+
+
+def focus(sight: Sight) -> View:
+    """On the selection, or on the current rewrite. If that is the focus already, it ends."""
+    view = sight.view
+    keys = view.select if sight.nodes_of(view.select) else changed_keys(sight)
+    if view.focus and keys in ((), view.focus):
+        return replace(view, focus=(), aim="selection")
+    if not keys:
+        raise BadInput("Select a node first, to focus on its neighbourhood.")
+    return replace(view, focus=keys, aim="selection")
+
+
+def select_variable(sight: Sight, value: str) -> View:
+    """Highlights its reads and writes. With no name, nothing is highlighted."""
+    return replace(sight.view, variable=value, tab="variables", aim="variable", rows=View.rows)
+
+
+def _tab_for_selection(view: View) -> str:
+    """The Variables tab follows the selection too, so it stays."""
+    return "variables" if view.tab == "variables" else "node"

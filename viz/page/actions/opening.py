@@ -1,0 +1,93 @@
+"""Actions that choose the model. They are the only ones that work without one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from compiler.errors import BadInput, PasslensError
+from compiler.ir.entry import Source
+from sample_models import PREFIX
+from viz.page.actions.configuring import check_options
+from viz.page.view import View
+from viz.page.workspace import Workspace
+
+# Names depend on the signature, and a shape may be that of a feed, so the order matters.
+_OPTION_FIELDS = ("signature", "fetch", "feed", "target", "init", "dim", "shape", "off")
+
+
+def restore(workspace: Workspace, view: View, value: str, tab: str = "") -> View:
+    """From the URL's query. What does not fit the model is left out, with a notice."""
+    wanted = View.from_query(value, is_url=True) if value.strip("?") else workspace.start
+    model = wanted.model or workspace.start.model
+    wanted = replace(wanted, model=model, revision=workspace.revision(model), owner=workspace.owner(tab))
+    if not model:
+        return wanted
+    if wanted.file == view.file:  # the browser's Back button
+        wanted = replace(wanted, run=view.run)
+    wanted, problems = _with_valid_options(wanted, workspace.model(wanted).source)
+    compiling = workspace.compiling(wanted)
+    try:
+        index = compiling.compilation.progress.index_of(wanted.stage)
+    except BadInput as error:
+        index = 0
+        problems.append(f"The link's stage={wanted.stage} was left out. {error}")
+    rewrite = wanted.rewrite and min(wanted.rewrite, len(compiling.stage(index).rewrites))
+    return replace(
+        wanted,
+        stage=compiling.compilation.stage_names[index],
+        rewrite=rewrite,
+        steps=wanted.steps or bool(rewrite),
+        aim="change" if rewrite else "selection",
+        notice="\n".join(problems),
+    )
+
+
+def _with_valid_options(wanted: View, source: Source) -> tuple[View, list[str]]:
+    view, problems = wanted, []
+    for name in _OPTION_FIELDS:
+        view = replace(view, **{name: getattr(View, name)})
+    for name in _OPTION_FIELDS:
+        given = getattr(wanted, name)
+        for text in given if isinstance(given, tuple) else filter(None, [given]):
+            tried = view.with_text(name, *(getattr(view, name) or ()), text)
+            try:
+                check_options(tried, source)
+            except BadInput as error:
+                problems.append(f"The link's {name}={text} was left out. {error}")
+            else:
+                view = tried
+    return view, problems
+
+
+def open_model(workspace: Workspace, view: View, value: str, checkpoint: str = "", tags: str = "") -> View:
+    if not (reference := value if value.startswith(PREFIX) else _absolute(value)):
+        raise BadInput("Give the path of a model file, or of a SavedModel's folder.")
+    kept = {name: getattr(view, name) for name in ("backend", "backend_option", "removed", "constants", "owner")}
+    return View(
+        model=reference,
+        revision=workspace.revision(reference),
+        checkpoint=_absolute(checkpoint),
+        tags=tags.strip(),
+        **kept,
+    )
+
+
+def open_uploaded(workspace: Workspace, view: View, value: Sequence[str]) -> View:
+    """The first of the files that is a model. The others may be its external data, or its checkpoint."""
+    problems = []
+    for path in sorted(
+        value, key=lambda path: Path(path).suffix.lower() not in (".onnx", ".pb", ".pbtxt", ".zip", ".meta")
+    ):
+        opened = open_model(workspace, view, path)
+        try:
+            workspace.model(opened)
+        except PasslensError as error:
+            problems.append(error)
+        else:
+            return opened
+    raise problems[0] if problems else BadInput("No file was uploaded.")
+
+
+def _absolute(typed: str) -> str:
+    path = typed.strip().strip("\"'")  # file managers put quotes around a path that is copied
+    return path and str(Path(path).expanduser().absolute())

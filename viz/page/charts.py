@@ -1,0 +1,38 @@
+"""Small plotly charts that read well on both a light and a dark page. Titles stay outside, where text is only text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dash import dcc, html
+
+from viz.page.widgets import Child
+
+BLUE, ORANGE, RED = "#5b8bd9", "#d98a2b", "#d6455a"
+_GREY = "#8791a0"
+_HEIGHT = 110
+
+
+def chart(title: Child, traces: Sequence[dict[str, Any]], height: int = _HEIGHT, **axes: dict[str, Any]) -> Child:
+    """`axes` holds further settings for `x` and `y`."""
+    import plotly.graph_objects as go  # slow to import, and the first view has no chart
+
+    axis = {"gridcolor": "rgba(135,145,160,0.2)", "zeroline": False, "automargin": True}
+    layout = go.Layout(
+        template={},
+        height=height,
+        margin={"l": 0, "r": 4, "t": 6, "b": 0},
+        bargap=0.06,
+        showlegend=False,
+        font={"color": _GREY, "size": 10},
+        paper_bgcolor="rgba(0,0,0,0)",
+        plot_bgcolor="rgba(0,0,0,0)",
+        xaxis=axis | {"showgrid": False} | axes.get("x", {}),
+        yaxis=axis | axes.get("y", {}),
+    )
+    graph = dcc.Graph(figure=go.Figure(traces, layout), config={"displayModeBar": False}, style={"height": height})
+    return html.Div([html.Span(title, className="muted small"), graph])
+
+
+def whole_numbers(span: int) -> dict[str, Any]:
+    """Settings for an axis that counts."""
+    return {"tickformat": "d"} | ({"dtick": 1} if span < 8 else {})
