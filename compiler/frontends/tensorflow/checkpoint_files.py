@@ -94,7 +94,7 @@ def _latest(state_file: Path) -> str:
         state = new_message("CheckpointState")
     if not (prefix := PureWindowsPath(state.model_checkpoint_path).name):
         raise BadInput(f"{state_file} does not name a checkpoint. Give the checkpoint's prefix.")
-    return prefix
+    return re.sub(r"-\?{5}-of-[0-9]+$", "", prefix)  # V1 names its shards by a pattern
 
 
 def _is_table(file: Path) -> bool:

@@ -19,6 +19,7 @@ MAX_ZIP_ENTRIES = 10_000
 MAX_UNPACKED_BYTES = 8 * 2**30
 # An archive may unpack to this size, or else to this multiple of its own. Weights hardly compress.
 ANY_ZIP_MAY_GIVE, MAX_ZIP_RATIO = 2**29, 100
+MAX_ZIP_DEPTH = 32
 _SEARCH_DEPTH, _SEARCHED_FOLDERS = 3, 1000
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
@@ -36,8 +37,7 @@ def find_in_folder(folder: Path) -> Path | None:
         found += models
         is_end = models or len(place.parts) == _SEARCH_DEPTH
         folders[:] = [] if is_end else sorted(name for name in folders if not name.startswith("."))
-    chosen = _choose(found, str(folder))
-    return None if chosen is None else folder / chosen
+    return folder / _choose(found, str(folder)) if found else None
 
 
 def unpack(archive_file: IO[bytes], name: str) -> tuple[Path, str] | None:
@@ -48,10 +48,11 @@ def unpack(archive_file: IO[bytes], name: str) -> tuple[Path, str] | None:
     try:
         with zipfile.ZipFile(archive_file) as archive:
             members = {PurePosixPath(x.filename.replace("\\", "/")): x for x in archive.infolist() if not x.is_dir()}
-            model = _choose((path for path in members if path.name in SAVED_MODEL_FILES), name)
-            if model is None:
+            models = [path for path in members if path.name in SAVED_MODEL_FILES]
+            if not models:
                 return None
             _check(members, name, archive_file.seek(0, os.SEEK_END))
+            model = _choose(models, name)
             folder = _ScratchFolder(tempfile.mkdtemp(prefix="passlens-"))
             weakref.finalize(folder, shutil.rmtree, str(folder), ignore_errors=True)
             for path, member in members.items():
@@ -76,6 +77,8 @@ def _check(members: dict[PurePosixPath, zipfile.ZipInfo], name: str, packed_size
     for path, member in members.items():
         if ".." in path.parts or any(PureWindowsPath(part).anchor for part in path.parts):
             raise BadInput(f"{name} holds {member.filename!r}, a path that leaves the archive.")
+        if len(path.parts) > MAX_ZIP_DEPTH:
+            raise Unsupported(f"{name} is over the limit of {MAX_ZIP_DEPTH} nested folders.")
         if stat.S_ISLNK(member.external_attr >> 16):
             raise BadInput(f"{name} holds the link {member.filename!r}. Pack the file itself.")
         # Python bounds only deflate's output by the size that the archive declares.
@@ -83,12 +86,12 @@ def _check(members: dict[PurePosixPath, zipfile.ZipInfo], name: str, packed_size
             raise Unsupported(f"{name} is compressed with another method than deflate. Unpack it, and open the folder.")
 
 
-def _choose(files: Iterable[PurePosixPath], container: str) -> PurePosixPath | None:
+def _choose(files: Iterable[PurePosixPath], container: str) -> PurePosixPath:
     # Of two files in one folder, TensorFlow prefers the binary one, which sorts first.
     by_folder = {file.parent: file for file in sorted(files, reverse=True)}
     outermost = sorted(folder for folder in by_folder if by_folder.keys().isdisjoint(folder.parents))
-    if len(outermost) <= 1:
-        return by_folder[outermost[0]] if outermost else None
+    if len(outermost) == 1:
+        return by_folder[outermost[0]]
     if len({folder.parent for folder in outermost}) == 1 and all(x.name.isdecimal() for x in outermost):
         return by_folder[max(outermost, key=lambda folder: int(folder.name))]  # as TensorFlow Serving does
     raise BadInput(f"{container} holds several SavedModels. Open one of them: {listing(map(str, outermost))}.")

@@ -24,7 +24,7 @@ _ALWAYS_READ_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp", "Switch",
 
 def default_entry(graph: Graph) -> EntryPoint:
     nodes = graph.members(MAIN)
-    placeholders = [node for node in nodes if node.op_type in FEED_OPS]
+    placeholders = [node for node in nodes if node.op_type in FEED_OPS and node.outputs]
     trains = any(_OPTIMIZER_OP.fullmatch(node.op_type) for node in nodes)
     gradients = {node.id for node in nodes if trains and _GRADIENT_SCOPE.search(node.name)}
     upkeep = gradients | {node.id for node in nodes if _is_upkeep(graph, node)}

@@ -21,6 +21,7 @@ from compiler.ir.dtypes import DType
 from compiler.ir.entry import EntryPoint, Source
 from compiler.ir.graph import Graph
 from compiler.ir.node import MAIN, Node, NodeId, ValueId
+from compiler.ir.state import Stored
 from compiler.ir.tensor import Tensor
 
 _SERVING_KEY = "serving_default"
@@ -83,7 +84,7 @@ def _read(
     serving = signatures.get(_SERVING_KEY)
     if unknown := [node for node in initializers if names.node(node) is None]:
         warnings.append(f"The model names the initializer {listing(unknown)}, which its graph lacks.")
-    saved = {}
+    saved: Mapping[NodeId, Stored] = {}
     if checkpoint is not None:
         saved, faults = read_saved(source.graph, checkpoint, names.node(meta.saver_def.restore_op_name))
         warnings += faults
@@ -128,7 +129,8 @@ def _flattened(infos: Mapping[str, TensorInfo]) -> Iterator[tuple[str, str]]:
         elif info.HasField("composite_tensor"):
             parts = info.composite_tensor.components
             labels = _part_labels(info.composite_tensor.type_spec.type_spec_class, len(parts))
-            yield from _flattened({f"{key}/{label}": part for label, part in zip(labels, parts, strict=True)})
+            for label, part in zip(labels, parts, strict=True):
+                yield from _flattened({f"{key}/{label}": part})
         else:
             yield key, info.name
 

@@ -290,3 +290,8 @@ def test_a_graph_without_placeholders_fetches_what_it_computes():
 def test_the_table_matches_the_installed_tensorflow_for_the_ops_that_we_translate():
     installed = installed_rows()
     assert {op: table()[op] for op in translators()} == {op: installed[op] for op in translators()}
+
+
+def test_a_placeholder_may_repeat_the_name_of_a_node_without_outputs():
+    model = passlens.load(b'node { name: "x" op: "NoOp" } node { name: "x" op: "Placeholder" }')
+    assert (len(model.graph.nodes), model.source.entry.feeds) == (2, {})
