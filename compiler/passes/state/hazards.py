@@ -1,23 +1,27 @@
 """Finds the accesses whose result depends on luck, or that TensorFlow would reject."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import islice
+from itertools import cycle, islice
 
 from compiler.errors import listing
+from compiler.ir.dtypes import DType
 from compiler.ir.graph import Table
-from compiler.ir.node import Node, NodeId, attributes_key
+from compiler.ir.node import Node, NodeId, ValueId, attribute_key
 from compiler.ir.types import TensorType, as_tensor, fits
 from compiler.passes.state.analysis import Analysis
 from compiler.passes.state.handles import Access
 from compiler.passes.state.precedence import members
-from compiler.passes.state.schedule import schedule, uses_fallback
+from compiler.passes.state.schedule import schedule
 from compiler.passes.state.semantics import SEMANTICS, Role
 
 # A thousand unordered writes are half a million pairs, and the first of them tell the story.
 MOST_RACES_PER_VARIABLE = 100
+# The ops whose operands have the variable's own type, or those of the table's keys and values.
+_WHOLE_WRITE = re.compile(r"tf::(Assign\w*|LookupTable(Import|Insert)(V2)?|InitializeTable(V2)?)")
 
 
 class HazardKind(StrEnum):
@@ -72,24 +76,26 @@ class _Finder:
             yield from filter(None, map(self._type_hazard, accesses))
             if name in analysis.handles.unknown:
                 continue
-            if name not in analysis.start:
-                unset = (x for x in accesses if x.role in (Role.READ, Role.UPDATE) and not analysis.reaching(x))
-                yield from islice(map(self._unset_hazard, unset), MOST_RACES_PER_VARIABLE)
+            unset = map(self._unset_hazard, filter(analysis.lacks_value, accesses))
+            found = list(islice(unset, MOST_RACES_PER_VARIABLE))
+            yield from found
             if analysis.is_written(name):
-                yield from islice(self._races(name, accesses), MOST_RACES_PER_VARIABLE)
+                # A look-up and the import that it falls back on are reported once.
+                told = {(x.edge[0].id, x.edge[1].id) for x in found if x.edge and x.kind is HazardKind.FALLBACK}
+                races = (x for x in self._races(name, accesses) if (x.nodes[0].id, x.nodes[1].id) not in told)
+                yield from islice(races, MOST_RACES_PER_VARIABLE)
 
     def _races(self, name: str, accesses: Sequence[Access]) -> Iterator[Hazard]:
-        writes = self._precedence.writes[name]
-        caring = sum(1 << place for place, access in enumerate(accesses) if self._can_race(access))
+        writes = caring = 0
         for place, access in enumerate(accesses):
-            rivals = caring if access.role.writes else writes if caring >> place & 1 else 0
-            for other in members(rivals & ((1 << place) - 1) & ~self._precedence.before(access)):
+            # Once there is a value, no write changes the answer to whether there is one.
+            if access.role is Role.PROBE and self._analysis.seen_by(access).initialized:
+                continue
+            rivals = caring if access.role.writes else writes
+            for other in members(rivals ^ rivals & self._precedence.before(access)):
                 yield self._race(accesses[other], access)
-
-    def _can_race(self, access: Access) -> bool:
-        if access.role is Role.PROBE:  # once there is a value, no write changes its answer
-            return not self._analysis.seen_by(access).initialized
-        return not uses_fallback(self._analysis, access)
+            caring |= 1 << place
+            writes |= access.role.writes << place
 
     def _race(self, one: Access, other: Access) -> Hazard:
         first, second = sorted((one, other), key=lambda x: (self._turn[x.node.id], x.is_fetch))
@@ -114,29 +120,23 @@ class _Finder:
         return Hazard(kind, one.variable.name, nodes, message, _add_edge(*nodes), nodes)
 
     def _unset_hazard(self, access: Access) -> Hazard:
-        variable, node = access.variable, access.node
-        name, before = variable.name, self._precedence.before
-        sets = [x for x in self._precedence.accesses[name] if x.role is Role.SET]
-        # A write that itself needs this access cannot be put ahead of it.
-        usable = [x.node for x in sets if not before(x) >> self._precedence.place[access] & 1]
-        if uses_fallback(self._analysis, access) and usable:
-            if len({self._essence(x.node) for x in sets}) > 1:
-                names = listing(x.node.name for x in sets)
-                message = (
-                    f"No import of the table {name!r} comes before {access.title}, and {names} fill it differently."
-                )
-                edge = (usable[0], node)
-                return Hazard(HazardKind.FALLBACK, name, (*usable, node), message, _add_edge(*edge), edge, blocks=True)
-            message = (
-                f"No import of the table {name!r} comes before {access.title}. We fall back on {usable[0].name!r}."
-            )
-            return Hazard(
-                HazardKind.FALLBACK, name, (usable[0], node), message, _add_edge(usable[0], node), (usable[0], node)
-            )
-        verb = "updates" if access.role.writes else "reads"
-        message = f"{access.title[0].upper()}{access.title[1:]} {verb} the {variable.kind} {name!r}, which has no value there."
-        if usable and not access.is_fetch:
-            edge = (usable[0], node)
+        variable, node, name = access.variable, access.node, access.variable.name
+        possible = [x.node for x in self._analysis.possible_first_writes(access)]
+        # Every suggested edge follows the one order that a run takes, so that together they close no cycle.
+        ahead = [write for write in possible if self._turn[write.id] < self._turn[node.id]]
+        edge = (max(ahead, key=lambda write: self._turn[write.id]), node) if ahead else None
+        if edge and variable.is_table and access.role is Role.READ:
+            differ = len(set(map(self._essence, possible))) > 1
+            message = f"No import of the table {name!r} comes before {access.title}"
+            if differ:
+                message += f", and {listing(write.name for write in possible)} fill it differently."
+            else:
+                message += f". We fall back on {edge[0].name!r}."
+            nodes = (*possible, node) if differ else edge
+            return Hazard(HazardKind.FALLBACK, name, nodes, message, _add_edge(*edge), edge, blocks=differ)
+        subject, verb = access.title[0].upper() + access.title[1:], "updates" if access.role.writes else "reads"
+        message = f"{subject} {verb} the {variable.kind} {name!r}, which has no value there."
+        if edge:
             return Hazard(HazardKind.UNINITIALIZED, name, edge, message, _add_edge(*edge), edge, blocks=True)
         cure = "Give it a checkpoint, or a write that comes first."
         if name in self._initializers:
@@ -144,26 +144,37 @@ class _Finder:
         return Hazard(HazardKind.UNINITIALIZED, name, (node,), message, cure, blocks=True)
 
     def _essence(self, write: Node) -> object:
-        constants = map(self._analysis.graph.constant, write.inputs[1:])
-        pairs = zip(write.inputs[1:], constants, strict=True)
-        return write.op, attributes_key(write), tuple(x.digest if x and not x.missing else value for value, x in pairs)
+        """Equal for two imports that are sure to fill a table alike."""
+        constants = {value: self._analysis.graph.constant(value) for value in write.inputs[1:]}
+        operands = (
+            value if constants[value] is None else attribute_key(constants[value]) for value in write.inputs[1:]
+        )
+        return *operands, repr(sorted(item for item in write.attrs.items() if not item[0].startswith(("_", "T"))))
 
     def _type_hazard(self, access: Access) -> Hazard | None:
-        """Before shapes are inferred, only a constant's shape can be trusted. A run checks what it stores."""
-        node, variable, graph = access.node, access.variable, self._analysis.graph
-        if not access.role.writes or not ("Assign" in node.op or "Import" in node.op or "Insert" in node.op):
+        node, variable = access.node, access.variable
+        semantics = SEMANTICS.get(node.op)
+        if access.is_fetch or semantics is None or (semantics.role.writes and not access.role.writes):
             return None
-        for value, declared in zip(node.inputs[SEMANTICS[node.op].handles :], variable.parts, strict=False):
-            constant = graph.constant(value)
-            given = constant.type if constant else TensorType(as_tensor(graph.type_of(value)).dtype)
-            if variable.is_table or may_reshape(node):
-                declared = TensorType(declared.dtype)
-            if not fits(given, declared):
-                message = (
-                    f"{access.title} writes {given} to the {variable.kind} {variable.name!r}, which is {declared}."
-                )
+        operands = node.inputs[1:] if _WHOLE_WRITE.fullmatch(node.op) else ()
+        claims = [
+            ("writes {} to", self._trusted_type(x), part) for x, part in zip(operands, variable.parts, strict=False)
+        ]
+        for key, part in zip(("Tin", "Tout") if variable.is_table else ("dtype", "T"), cycle(variable.parts)):
+            if isinstance(dtype := node.attrs.get(key), DType):
+                claims.append(("expects {} of", TensorType(dtype), part))
+        for verb, given, declared in claims:
+            if not fits(given, TensorType(declared.dtype) if variable.is_table or may_reshape(node) else declared):
+                subject = f"the {variable.kind} {variable.name!r}, which is {variable.type_text}"
+                message = f"{access.title} {verb.format(given)} {subject}."
                 return Hazard(HazardKind.TYPE, variable.name, (node,), message, "Make the two agree.", blocks=True)
         return None
+
+    def _trusted_type(self, value: ValueId) -> TensorType:
+        """So early, only the shapes of constants and inputs can be trusted. A run checks what it stores."""
+        graph = self._analysis.graph
+        given = as_tensor(graph.type_of(value))
+        return given if graph.constant(value) is not None or graph.producer(value) is None else TensorType(given.dtype)
 
 
 def may_reshape(write: Node) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from functools import cached_property
 
 from compiler.ir.graph import Graph
-from compiler.ir.node import MAIN, Node, NodeId
+from compiler.ir.node import Node, NodeId
 from compiler.ir.state import Stored
 from compiler.passes.state.handles import Access, Handles
 from compiler.passes.state.semantics import Role
@@ -16,9 +16,7 @@ class Outside:
     def __init__(self, file: Graph, needed: Container[NodeId], stored: Mapping[str, Stored]) -> None:
         self._file = file
         self._needed = needed
-        order = file.order(MAIN)
-        self._handles = Handles(file, order, {node.id: [x.id for x in file.predecessors(node)] for node in order})
-        self._unset = [x for x in self._handles.accesses if x.variable.starting_value(stored) is None]
+        self._unset = [x for x in Handles(file).accesses if x.variable.starting_value(stored) is None]
 
     @cached_property
     def _initializing(self) -> list[Access]:

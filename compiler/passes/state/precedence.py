@@ -1,10 +1,14 @@
 """Which accesses of a variable are sure to come before a node, by data and control edges."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
-from compiler.ir.node import Node, NodeId
-from compiler.passes.state.handles import Access
+from compiler.errors import Unsupported
+from compiler.ir.node import NodeId
+from compiler.passes.state.handles import Access, Handles
+
+# At most this many nodes times accesses of written variables, which is a gigabyte or two.
+MOST_BITS = 16_000_000_000
 
 
 def members(bits: int) -> Iterator[int]:
@@ -22,47 +26,56 @@ class Precedence:
     that are never written need no bits, so a serving graph costs nothing.
     """
 
-    def __init__(
-        self, order: Sequence[Node], earlier: Mapping[NodeId, Sequence[NodeId]], accesses: Sequence[Access]
-    ) -> None:
+    def __init__(self, handles: Handles) -> None:
         self.accesses: defaultdict[str, list[Access]] = defaultdict(list)
-        self.writes: defaultdict[str, int] = defaultdict(int)
+        # Of the variables that have any.
+        self.writes: dict[str, int] = {}
         self.place: dict[Access, int] = {}
-        for access in accesses:
+        for access in handles.accesses:
             name = access.variable.name
             self.place[access] = len(self.accesses[name])
             self.accesses[name].append(access)
             if access.role.writes:
-                self.writes[name] |= 1 << self.place[access]
-        self._offsets: dict[str, int] = {}
-        own: defaultdict[NodeId, int] = defaultdict(int)
+                self.writes[name] = self.writes.get(name, 0) | 1 << self.place[access]
+        # Each written variable's first bit, and a mask as wide as it has accesses.
+        self._fields: dict[str, tuple[int, int]] = {}
+        own: defaultdict[NodeId, list[int]] = defaultdict(list)
         used = 0
         for name in self.writes:
-            self._offsets[name] = used
-            for place, access in enumerate(self.accesses[name]):
-                own[access.node.id] |= 0 if access.is_fetch else 1 << (used + place)
+            self._fields[name] = used, (1 << len(self.accesses[name])) - 1
+            for place, access in enumerate(self.accesses[name], used):
+                own[access.node.id] += [] if access.is_fetch else [place]
             used += len(self.accesses[name])
+        if used * len(handles.order) > MOST_BITS:
+            raise Unsupported(f"{used:,} reads and writes among {len(handles.order):,} nodes are too many to order.")
         self._done: dict[NodeId, int] = {}
-        for node in order if used else ():
-            bits = own.get(node.id, 0)
-            for other in earlier[node.id]:
-                if inherited := self._done.get(other, 0):
-                    bits = bits | inherited if bits and bits is not inherited else inherited
-            self._done[node.id] = bits
+        for node, earlier in handles.earlier.items() if used else ():
+            bits = 0
+            for inherited in filter(None, map(self._done.__getitem__, earlier)):
+                bits = bits | inherited if bits and bits is not inherited else inherited
+            for place in own.get(node, ()):
+                bits |= 1 << place
+            self._done[node] = bits
 
     def up_to(self, node: NodeId, name: str) -> int:
         """The accesses of a variable that are done when the node is, its own included."""
-        if name not in self._offsets:
+        if name not in self._fields:
             return 0
-        return (self._done[node] >> self._offsets[name]) & ((1 << len(self.accesses[name])) - 1)
+        offset, mask = self._fields[name]
+        return self._done[node] >> offset & mask
 
     def before(self, access: Access) -> int:
-        return self.up_to(access.node.id, access.variable.name) & ~(1 << self.place[access])
+        done = self.up_to(access.node.id, access.variable.name)
+        return done ^ 1 << self.place[access] if done and not access.is_fetch else done
+
+    def precedes(self, first: Access, second: Access) -> bool:
+        """Of two accesses of one written variable."""
+        return bool(self.before(second) >> self.place[first] & 1)
 
     def latest_writes(self, name: str, among: int) -> list[Access]:
         """Those that no other of them comes after, in topological order."""
         latest, left = [], among & self.writes.get(name, 0)
         while left:
             latest.append(self.accesses[name][left.bit_length() - 1])
-            left &= ~self.up_to(latest[-1].node.id, name)
+            left ^= left & self.up_to(latest[-1].node.id, name)
         return latest[::-1]

@@ -26,9 +26,7 @@ def variable_states(gate: Gate) -> None:
     for number, hazard in enumerate(find_hazards(analysis, gate.settings.initializers)):
         report_hazard(gate, number, hazard)
     for name, reason in analysis.handles.unknown.items():
-        gate.decline(
-            resolve_state, analysis.handles.declarations[name][0], f"the writes of {name!r} are not all known: {reason}"
-        )
+        gate.decline(resolve_state, analysis.handles.declarations[name][0], f"{name!r} cannot be checked: {reason}")
 
 
 def find_variables(gate: Gate, analysis: Analysis) -> None:
