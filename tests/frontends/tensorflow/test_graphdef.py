@@ -293,5 +293,5 @@ def test_the_table_matches_the_installed_tensorflow_for_the_ops_that_we_translat
 
 
 def test_a_placeholder_may_repeat_the_name_of_a_node_without_outputs():
-    model = passlens.load(b'node { name: "x" op: "NoOp" } node { name: "x" op: "Placeholder" }')
-    assert (len(model.graph.nodes), model.source.entry.feeds) == (2, {})
+    source = read_graphdef(parse_text('node { name: "x" op: "NoOp" } node { name: "x" op: "Placeholder" }'), "g")
+    assert (len(source.graph.nodes), source.entry.feeds) == (2, {})
