@@ -1,6 +1,6 @@
 // Shows the server's SVG in #graph, and pans and zooms it. All that it knows of the model is the keys of the boxes.
 window.passlensCanvas = (() => {
-  const READABLE = 0.85; // below this scale, the small text cannot be read
+  const READABLE = 0.78; // below this scale, the small text cannot be read
   const LARGEST_FIT = 1.3;
   const MARGIN = 24;
 

@@ -194,7 +194,7 @@
   function followLists() {
     const stages = document.getElementById("stages");
     const showCurrent = () => [...stages.querySelectorAll(".current")].pop()?.scrollIntoView({ block: "nearest" });
-    new MutationObserver(showCurrent).observe(stages, { childList: true, subtree: true });
+    new MutationObserver(showCurrent).observe(stages, { childList: true, subtree: true, attributeFilter: ["class"] });
   }
 
   function showView(next) {

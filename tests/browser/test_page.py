@@ -10,22 +10,11 @@ from playwright.sync_api import expect
 
 import passlens
 from sample_models import loop, transformer
+from tests.support.browsing import box, settle
 from tests.support.svg import parts
 
 ROOT = Path(__file__).parents[2]
 CNN_STAGES = passlens.load_sample("cnn").compile().stage_names
-
-
-def settle(page):
-    page.wait_for_selector("#graph[data-stage]")
-    page.wait_for_selector("body:not(.waiting)")
-    return page
-
-
-def box(page, name, kind="node"):
-    return page.locator(f"#graph g.{kind}").filter(
-        has=page.locator("title", has_text=re.compile(f"^{re.escape(name)}\\s"))
-    )
 
 
 def go_to(page, stage):

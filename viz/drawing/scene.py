@@ -14,7 +14,16 @@ from viz.drawing.palette import BY_FAMILY, Colouring, Tone
 from viz.drawing.scopes import VARIABLES, Cuts, Scope, scope_tree
 from viz.drawing.state_marks import Arrow, StateMarks
 from viz.drawing.thinning import thinned
-from viz.drawing.wording import TypeLabels, constant_text, input_label, op_counts, op_title, shortened, value_tooltip
+from viz.drawing.wording import (
+    TypeLabels,
+    body_label,
+    constant_text,
+    input_label,
+    op_counts,
+    op_title,
+    shortened,
+    value_tooltip,
+)
 
 _MOST_PORTS = 60
 _MOST_STATE_PORTS = 12
@@ -146,7 +155,9 @@ class Scene:
                 label, tensor = input_label(graph, node, slot), graph.constant(value)
                 text = constant_text(tensor) if tensor else f"variable {graph.type_of(value)}"
                 box.lines.append(shortened(f"{label}: " * bool(label) + text, 32))
-        box.lines[:0] = [f"» {shortened(key, 20)} ({len(graph.members(body))})" for key, body in node.bodies.items()]
+        box.lines[:0] = [
+            f"» {body_label(key, graph.bodies[body])} ({len(graph.members(body))})" for key, body in node.bodies.items()
+        ]
         return box
 
     def _is_inside_user(self, graph: Graph, value: ValueId) -> bool:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from compiler.errors import counted
 from viz.drawing.elements import Box, Edge
 from viz.drawing.wording import shortened
 
-# A value with more users than this, such as a mask, keeps only the edges to its nearest.
+# A value with more users than this, such as a mask, keeps only the edges to its nearest. So does a node with
+# more control inputs.
 _MOST_USERS, _NEAREST = 8, 2
 # Graphviz adds a hidden node wherever an edge passes a row, and those set its time. An unrolled RNN has tens of
 # thousands. The longest edges go until the rest are within this count, but never one that is short.
@@ -24,6 +26,10 @@ def thinned(edges: Sequence[Edge], boxes: Mapping[str, Box]) -> list[Edge]:
     for edge in sorted(edges, key=length):
         by_value[edge.source, None if boxes[edge.source].is_hub else edge.value].append(edge)
     dropped = {edge for group in by_value.values() if len(group) > _MOST_USERS for edge in group[_NEAREST:]}
+    waiting = defaultdict(list)
+    for edge in sorted((edge for edge in edges if edge.value is None), key=length):
+        waiting[edge.target].append(edge)
+    dropped |= {edge for group in waiting.values() if len(group) > _MOST_USERS for edge in group[_NEAREST:]}
     passed = 0
     for edge in sorted((edge for edge in edges if edge not in dropped), key=length):
         passed += length(edge)
@@ -32,12 +38,14 @@ def thinned(edges: Sequence[Edge], boxes: Mapping[str, Box]) -> list[Edge]:
     for (source, _), group in by_value.items():
         for edge in [edge for edge in group if edge.label][1:]:
             edge.label = ""  # one label per value is enough
-        hidden = [edge for edge in group if edge in dropped and not edge.removed]
+        hidden = [edge for edge in group if edge in dropped and not edge.removed and edge.value is not None]
         for edge in [] if boxes[source].is_hub else hidden:
-            name = f"after {boxes[source].tooltip}" if edge.value is None else edge.tooltip
-            boxes[edge.target].lines.append(f"← {shortened(name.splitlines()[0] if name else '', 24)}")
+            boxes[edge.target].lines.append(f"← {shortened(edge.tooltip.partition(chr(10))[0], 24)}")
         if hidden:
             boxes[source].lines.append(f"→ {len(hidden)} not drawn")
+    for target, group in waiting.items():
+        if count := sum(edge in dropped and not edge.removed for edge in group):
+            boxes[target].lines.append(f"← {counted(count, 'control edge')} not drawn")
     return [edge for edge in edges if edge not in dropped]
 
 

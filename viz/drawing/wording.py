@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from compiler.errors import PasslensError
 from compiler.ir.graph import Graph
-from compiler.ir.node import Node, ValueId
+from compiler.ir.node import CALLEE, Body, Node, ValueId
 from compiler.ir.ops import schema_of
 from compiler.ir.tensor import Array, Tensor
 from compiler.ir.types import UNKNOWN, TensorType, Type
@@ -133,3 +133,9 @@ def common_scope(nodes: Iterable[Node]) -> str:
     paths = zip(*(node.name.split("/")[:-1] for node in nodes), strict=False)
     scope = "".join(f"{parts[0]}/" for parts in takewhile(lambda parts: len(set(parts)) == 1, paths))
     return scope if len(scope) > 8 else ""
+
+
+def body_label(attribute: str, body: Body) -> str:
+    """A called function goes by its name, without the prefix and serial number that TensorFlow adds."""
+    called = re.sub(r"^__inference_+|_\d+$", "", body.name.rpartition("::")[2])
+    return shortened(called if attribute == CALLEE else attribute, 26)

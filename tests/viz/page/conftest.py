@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 
 from viz.page import actions
@@ -29,7 +31,7 @@ class Tab:
         return next(f"n{node.id}" for node in self.sight.moment.after.nodes.values() if node.name == name)
 
     def run(self, **form):
-        self.do("run", token=f"run after {self.view.run}", form=form)
+        self.do("run", token=uuid.uuid4().hex, form=form)
         assert self.sight.running.done.wait(60)
         return self.sight.running
 

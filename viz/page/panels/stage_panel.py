@@ -37,14 +37,16 @@ def _file(sight: Sight) -> list[Child]:
     sample = SAMPLES.get(sight.view.model.removeprefix(PREFIX))
     tensors = [*graph.constants.values(), *filter(None, map(held_constant, graph.nodes.values()))]
     weights = f"{sum(x.size for x in tensors):,} values, {sum(x.nbytes for x in tensors) / 1e6:,.2f} MB"
-    entry = sight.compilation.entry
+    entry, variables = sight.compilation.entry, sight.compilation.variables.declared
+    to_tab = does("set_field", field="tab", value="variables")
+    stateful = [("Variables", link(f"{len(variables):,}, with their states", to_tab))] if variables else []
     ops = Counter(map(op_title, graph.nodes.values())).most_common()
     bodies = list(graph.bodies)[1:]
     return [
         heading(source.name, sight.stage.description),
         callout(sample.look_at) if sample else None,
         *_problems(sight),
-        facts([("Format", source.format), *source.details.items(), ("Constants", weights)]),
+        facts([("Format", source.format), *source.details.items(), ("Constants", weights), *stateful]),
         section("Inputs", _values(sight, dict(entry.feeds))),
         section(
             "Outputs",
