@@ -5,6 +5,9 @@ from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, Node
 from compiler.ir.types import TensorType, as_tensor
 
+# Work of this size stays on one thread.
+_FEW_ELEMENTS = 2**14
+
 
 def known_gap(graph: Graph, node: Node) -> str | None:
     """Why the node is better run elsewhere. Each of these is as of ONNX Runtime 1.32."""
@@ -27,6 +30,8 @@ def known_gap(graph: Graph, node: Node) -> str | None:
             return "it cannot add or multiply f16 as it scatters"
         case "ScatterND" if operand(0).dtype is DType.FLOAT16 and attrs.get("reduction", "none") != "none":
             return "it cannot reduce f16 as it scatters"
+        case "ScatterND" if attrs.get("reduction", "none") != "none" and not _is_few(operand(2)):
+            return "its threads lose updates where many of them go to the same place"
         case "Split" if attrs.get("num_outputs", len(node.outputs)) != len(node.outputs):
             return "it crashes if num_outputs is not the number of outputs"
         case "SequenceInsert" | "SequenceAt" | "SequenceErase" if (
@@ -40,3 +45,7 @@ def known_gap(graph: Graph, node: Node) -> str | None:
         case "GRU" if operand(0).size == 0:
             return "it crashes on an empty input"
     return None
+
+
+def _is_few(type_: TensorType) -> bool:
+    return type_.size is not None and type_.size <= _FEW_ELEMENTS

@@ -1,48 +1,48 @@
 """One model compiled with one set of options."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, TypeAlias
 
 from onnx import ModelProto
 
 from compiler.backends.base import RunValue
 from compiler.backends.registry import Backends
+from compiler.compilation.assumptions import still_hold
 from compiler.compilation.fitting import fit_inputs
 from compiler.compilation.history import History, history_of
 from compiler.compilation.options import Options
 from compiler.compilation.result import RunResult
+from compiler.compilation.running import finish, notes_on, plan_of
 from compiler.compilation.stage import Stage
 from compiler.compilation.stages import Stages
 from compiler.compilation.variable_states import VariableStates
-from compiler.errors import BadInput, Cancelled, PasslensError, Unsupported
+from compiler.errors import BadInput, MissingWeights, PasslensError
 from compiler.export.onnx_model import save_onnx, to_onnx
 from compiler.ir.diff import Diff
 from compiler.ir.editor import Editor
 from compiler.ir.entry import EntryPoint, Format, Source
 from compiler.ir.graph import NAMES, TYPES, Graph
 from compiler.ir.node import MAIN, Node
-from compiler.ir.ops import summarize_ops
-from compiler.ir.state import Stored, fed_inputs
+from compiler.ir.state import fed_inputs
 from compiler.ir.types import Type
 from compiler.limits import DEFAULT_MAX_ITERATIONS
-from compiler.lowering.placement import place
-from compiler.lowering.plan import Plan
 from compiler.passes.bind_dims import open_dims
-from compiler.passes.state.analysis import ANALYSIS, Analysis
-from compiler.passes.state.hazards import HAZARDS
+from compiler.passes.state.analysis import ANALYSIS
+from compiler.passes.state.freeze import freeze
+from compiler.passes.state.variable_states import variable_states
 from compiler.runtime import executor
 from compiler.runtime.arrays import read_arrays
-from compiler.runtime.state_ports import split_outputs, stored_inputs
+from compiler.runtime.state_ports import graph_inputs, split_outputs
 from compiler.runtime.store import VariableStore
 
-_MOST_WARNINGS = 5
+Inputs: TypeAlias = Mapping[str, RunValue] | str | PathLike[str] | None
 
 
 class Compilation:
@@ -85,7 +85,7 @@ class Compilation:
     @cached_property
     def variable_states(self) -> VariableStates:
         stage = self.stage("variable_states" if "variable_states" in self.progress.names else "prune")
-        return VariableStates(stage.graph, self.progress.settings.stored)
+        return VariableStates(stage.graph, self.progress.settings.stored, self.source.graph)
 
     @property
     def is_current(self) -> bool:
@@ -94,16 +94,20 @@ class Compilation:
             return True
         then, now = self.progress.settings.stored, self.variables.snapshot()
         analysis = self.progress.done[-1].graph.table(ANALYSIS).get(MAIN)
-        if then is now or analysis is None:
-            return then is now or self.progress.finished
-        return all(_serves(analysis, name, then.get(name), now.get(name)) for name in analysis.variables)
+        if then is now:
+            return True
+        if analysis is None:  # if it is still to come, it would see the old values
+            return self.progress.finished or len(self.progress.done) > self.progress.index_of(variable_states.name)
+        return still_hold(analysis, then, now, freezes=freeze.name not in self.options.disable)
 
     def current(self) -> "Compilation":
         """This compilation, or one of the same options that sees the variables as they are now."""
-        return self if self.is_current else self.variant()
+        return self.variant()
 
     def variant(self, **changes: Any) -> "Compilation":
         options = replace(self.options, **changes)
+        if options == self.options and self.is_current:
+            return self
         variant = self._variant  # read once, since another thread may replace it
         if variant is None or variant.options != options or not variant.is_current:
             variant = self._variant = Compilation(self.source, options, self.variables)
@@ -138,7 +142,7 @@ class Compilation:
 
     def run(
         self,
-        inputs: Mapping[str, RunValue] | str | PathLike[str] | None = None,
+        inputs: Inputs = None,
         *,
         stage: int | str = -1,
         rewrites: int | None = None,
@@ -162,51 +166,42 @@ class Compilation:
         names = backend.split(",") if isinstance(backend, str) else backend
         backends = Backends([name.strip() for name in names], backend_options)
         index = self.progress.index_of(stage)
-        given = inputs if inputs is None or isinstance(inputs, Mapping) else read_arrays(Path(inputs))
-        seconds = 0.0
+        given, seconds = _arrays(inputs), 0.0
         for run in range(runs):
             notes: list[str] = []
             fitted, values = fit_inputs(self, given, seed, notes, cancel)
             # A count of rewrites means nothing with other options.
             if fitted.options != self.options and rewrites is not None and fitted.stage(index).optimizing:
-                raise BadInput(
-                    "These inputs need their own compilation, so only whole stages can run. " + " ".join(notes)
-                )
+                problem = "These inputs need their own compilation, so only whole stages can run."
+                raise BadInput(" ".join([problem, *notes]))
             executable = fitted._executable_for(index, rewrites, backends, backend_options, cancel)
-            plan, graph = executable.plan, executable.plan.graph
-            fed = dict(zip(fed_inputs(graph), values.values(), strict=True)) | stored_inputs(
-                graph, self.variables.snapshot()
-            )
-            execution = executor.Execution(executable, [fed[x] for x in graph.main.inputs], seed, run, max_iterations)
-            seconds += _finish(execution, observer, cancel)
-            outputs, written = split_outputs(graph, execution.outputs)
+            plan, began = executable.plan, time.perf_counter()
+            arguments = graph_inputs(plan.graph, list(values.values()), self.variables.snapshot())
+            execution = executor.Execution(executable, arguments, seed, run, max_iterations)
+            with _blaming_inputs(made_up=given is None and bool(values)):
+                finish(execution, observer, cancel)
+            seconds += time.perf_counter() - began
+            outputs, written = split_outputs(plan.graph, execution.outputs)
             if self.variables.declared:
                 self.variables.record(label or self.entry.description, written, outputs)
-        notes += [f"Warning: {hazard}" for hazard in list(graph.table(HAZARDS).values())[:_MOST_WARNINGS]]
-        return RunResult(outputs, values, self.progress.names[index], seconds, [*notes, *_fallbacks(plan)], plan)
+        return RunResult(outputs, values, self.progress.names[index], seconds, [*notes, *notes_on(plan)], plan)
 
     def initialize(
         self,
         steps: Sequence[str],
-        inputs: Mapping[str, RunValue] | str | PathLike[str] | None = None,
+        inputs: Inputs = None,
         **run_arguments: Any,
     ) -> None:
         """Run each node or signature for its effect, in order, with the inputs fed. See `run` for the arguments.
 
         Call it before asking for a stage, so that the passes see the values that it leaves.
         """
-        given = inputs if inputs is None or isinstance(inputs, Mapping) else read_arrays(Path(inputs))
-        compiled: dict[str, Compilation] = {}
+        given, initializer = _arrays(inputs), cache(self._initializer)
         for step in [steps] if isinstance(steps, str) else steps:
-            if step not in compiled:
-                compiled[step] = self._initializer(step)
-            keys = compiled[step].entry.feeds
-            own = (
-                {name: x for name, x in (given or {}).items() if name in keys}
-                if step in self.source.signatures
-                else given
-            )
-            compiled[step].run(None if given is None else own, label=repr(step), **run_arguments)
+            own = given
+            if given is not None and step in self.source.signatures:  # it has no names for the other inputs
+                own = {name: x for name, x in given.items() if name in self.source.signatures[step].feeds}
+            initializer(step).run(own, label=repr(step), **run_arguments)
 
     def _initializer(self, step: str) -> "Compilation":
         options = replace(self.options, fetch=(), targets=(step,), dims={}, max_rewrites=None)
@@ -229,52 +224,23 @@ class Compilation:
         if cached is not None and cached[0] == key:
             return cached[1]
         stages = self.progress.runnable(index, rewrites, cancel)
-        if stages[-1].faults:
-            raise BadInput(f"Cannot run {self.source.name}. {stages[-1].faults[0].message}")
-        if hazard := next((x for x in stages[-1].graph.table(HAZARDS).values() if x.blocks), None):
-            raise BadInput(" ".join([f"Cannot run {self.source.name}. {hazard}", *self.source.warnings[:3]]))
-        required = (stage for stage in reversed(stages) if not stage.optimizing)
-        declined = {refusal.node: refusal for stage in required for refusal in stage.refusals}
-        try:
-            plan = Plan.of(stages[-1].graph, place(stages[-1].graph, backends, declined))
-        except (BadInput, Unsupported) as error:
-            raise type(error)(f"Cannot run {self.source.name}: {error}") from None
-        executable = executor.Executable(plan, backends)
+        executable = executor.Executable(plan_of(self.source, stages, backends, self.variables.snapshot()), backends)
         self._executable = (key, executable)
         return executable
 
 
-def _finish(
-    execution: executor.Execution, observer: Callable[[executor.Event], None] | None, cancel: Event | None
-) -> None:
-    for event in execution:
-        if cancel is not None and cancel.is_set():
-            raise Cancelled("The run was cancelled.")
-        if observer is not None:
-            observer(event)
+def _arrays(inputs: Inputs) -> Mapping[str, RunValue] | None:
+    return inputs if inputs is None or isinstance(inputs, Mapping) else read_arrays(Path(inputs))
 
 
-def _finish(
-    execution: executor.Execution, observer: Callable[[executor.Event], None] | None, cancel: Event | None
-) -> float:
-    """Returns the seconds that it took."""
-    began = time.perf_counter()
-    for event in execution:
-        if cancel is not None and cancel.is_set():
-            raise Cancelled("The run was cancelled.")
-        if observer is not None:
-            observer(event)
-    return time.perf_counter() - began
-
-
-def _serves(analysis: Analysis, name: str, then: Stored | None, now: Stored | None) -> bool:
-    """A variable that is only read may have been frozen. Of a written one, the passes rely on the type alone."""
-    variable = analysis.variables[name]
-    if then is now or not analysis.is_written(name):
-        return then is now
-    if variable.is_table:
-        return variable.starts_empty or (then is None) == (now is None)
-    return then is not None and now is not None and then.parts[0].type == now.parts[0].type
+@contextmanager
+def _blaming_inputs(made_up: bool) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        if not made_up or isinstance(error, MissingWeights):
+            raise
+        raise BadInput(f"{error}\nThe inputs were made up, and may not suit this model. Give your own.") from None
 
 
 def _with_inputs_of(file: Graph, graph: Graph) -> Graph:
@@ -285,12 +251,3 @@ def _with_inputs_of(file: Graph, graph: Graph) -> Graph:
         editor.put(TYPES, value, file.types.get(value))
     editor.set_body(replace(graph.main, inputs=file.main.inputs))
     return editor
-
-
-def _fallbacks(plan: Plan) -> Iterator[str]:
-    moved = defaultdict(list)
-    for node, placed in plan.placements.items():
-        for refuser, cause in placed.refusals.items():
-            moved[placed.backend, refuser, cause].append(plan.graph.nodes[node])
-    for (backend, refuser, cause), nodes in moved.items():
-        yield f"{summarize_ops(nodes)} went to {backend}, not {refuser}: {cause.rstrip('.')}."

@@ -20,8 +20,9 @@ def fit_inputs(
     compilation: "Compilation", given: Mapping[str, RunValue] | None, seed: int, notes: list[str], cancel: Event | None
 ) -> tuple["Compilation", dict[str, RunValue]]:
     """The inputs in order, and a compilation whose assumptions they and the variables meet: this one, if it can be."""
-    fitted, source = compilation.current(), compilation.source
+    source = compilation.source
     if given is None:
+        fitted = compilation.current()
         values = generate_inputs(fitted.progress.get("infer_shapes", cancel).graph, seed)
         notes += [f"No inputs were given, so they were made up from seed {seed}."] if values else []
     else:
@@ -30,7 +31,7 @@ def fit_inputs(
         by_id = {source.find_value(name, fed=True): (name, x) for name, x in regrouped(given, declared).items()}
         if extra := [name for value, (name, _) in by_id.items() if value not in feeds.values()]:
             notes.append(f"These are no inputs, so your arrays replace the model's own values: {listing(extra)}.")
-            fitted = compilation.variant(feed=(*compilation.options.feed, *extra))
+        fitted = compilation.variant(feed=(*compilation.options.feed, *extra))
         values = _checked(fitted, by_id, notes, cancel)
     if clashing := clashing_dims(values, fitted.inputs):
         notes.append(f"The inputs have more than one size for {listing(clashing)}, so it was compiled as unnamed.")

@@ -1,12 +1,15 @@
 """What a run gives back."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 from compiler.backends.base import RunValue
+from compiler.lowering.placement import RUNTIME
 from compiler.lowering.plan import Plan
+from compiler.passes.state.variable_states import SEEN
 from compiler.runtime.arrays import read_arrays, write_arrays
 from compiler.runtime.expect import Comparison, compare_outputs
 
@@ -25,8 +28,12 @@ class RunResult:
 
     @property
     def nodes_by_backend(self) -> dict[str, int]:
-        """The nodes that compute: not constants, control flow or random draws."""
-        return self.plan.nodes_by_backend
+        """The nodes that compute: not constants, control flow, random draws, or plain reads and assignments."""
+        graph = self.plan.graph
+        accesses = {frozenset(seen[0][0].node.origins) for seen in graph.table(SEEN).values()}
+        copies = {x.id for x in graph.nodes.values() if x.op == "Identity" and frozenset(x.origins) in accesses}
+        backends = (placed.backend for node, placed in self.plan.placements.items() if node not in copies)
+        return dict(Counter(backend for backend in backends if backend != RUNTIME))
 
     def compare(
         self,

@@ -158,6 +158,7 @@ _MICROSOFT: dict[str, Rule] = {
 }
 _RULES: dict[str, dict[str, Rule]] = {
     "com.microsoft": _MICROSOFT,
+    "passlens": {"HashBucket": lambda graph, node, x: [TensorType(DType.INT64, x[0].shape)]},
     # ONNX Runtime put these in ONNX's domain, where older opsets lack them.
     "": dict.fromkeys(("LayerNormalization", "SimplifiedLayerNormalization"), _same),
     "ai.onnx.ml": {

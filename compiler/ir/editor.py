@@ -59,7 +59,11 @@ class Editor(Graph):
         else:
             entries[key] = value
         # The index is built on first use, so that reading a file does not pay for it.
-        if (table is NODES or table is BODIES) and "index" in self.__dict__:
+        if "index" not in self.__dict__:
+            return
+        if table is BODIES and old is not None and value is not None:
+            self.index.replace_body(old, value)
+        elif table is NODES or table is BODIES:
             if old is not None:
                 self.index.remove_node(old) if table is NODES else self.index.remove_body(old)
             if value is not None:

@@ -51,8 +51,22 @@ class Index:
         for value in body.outputs:
             self.returned_by[value][body.id] = None
 
+    def replace_body(self, old: Body, new: Body) -> None:
+        """Only what differs, since a graph with thousands of variables changes its interface one value at a time."""
+        self.remove_body(_difference(old, new))
+        self.add_body(_difference(new, old))
+
     def remove_body(self, body: Body) -> None:
         for value in body.inputs:
             self.input_of.pop(value, None)
         for value in body.outputs:
             self.returned_by[value].pop(body.id, None)
+
+
+def _difference(body: Body, other: Body) -> Body:
+    def only(values: tuple[ValueId, ...], others: tuple[ValueId, ...]) -> tuple[ValueId, ...]:
+        if values is others or values == others[: len(values)]:
+            return ()
+        return values[len(others) :] if others == values[: len(others)] else tuple(set(values).difference(others))
+
+    return Body(body.id, body.name, only(body.inputs, other.inputs), only(body.outputs, other.outputs))

@@ -30,6 +30,10 @@ RANDOM_OPS = frozenset(
 MOVEMENT_OPS = frozenset({"Identity", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Flatten"})
 # Does nothing, but joins control edges.
 NO_OP = "passlens::NoOp"
+# Stands for a check of a shape, until translation.
+CHECK_SHAPE = "passlens::CheckShape"
+# TensorFlow's fast hash of each string, modulo the attribute `buckets`.
+HASH_BUCKET = "passlens::HashBucket"
 
 
 @cache

@@ -54,9 +54,11 @@ def _formals(schema: Any) -> _Formals:  # ONNX's stubs lack the names of its enu
 def signature_problems(graph: Graph, node: Node) -> list[str]:
     """Each is the end of a sentence that starts with the node's name."""
     if (function := graph.callee(node)) is not None:
+        # TensorFlow runs a call that declares too many outputs, as long as nothing reads those.
+        is_forgiven = node.domain == "tf" and not any(map(graph.use_count, node.outputs[len(function.outputs) :]))
         return [
             *_count_problems("input", len(node.inputs), 0, len(function.inputs)),
-            *_count_problems("output", len(node.outputs), 0, len(function.outputs)),
+            *_count_problems("output", 0 if is_forgiven else len(node.outputs), 0, len(function.outputs)),
         ]
     schema = schema_of(graph, node)
     if schema is None:

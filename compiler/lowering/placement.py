@@ -7,7 +7,7 @@ from compiler.backends.registry import Backends
 from compiler.errors import BadInput, Unsupported, counted
 from compiler.ir.graph import Graph
 from compiler.ir.node import Node, NodeId, held_constant
-from compiler.ir.ops import NO_OP, draws_random_values, schema_of, summarize_ops
+from compiler.ir.ops import CHECK_SHAPE, NO_OP, draws_random_values, schema_of, summarize_ops
 from compiler.ir.record import Refusal
 from compiler.ir.types import TensorType, as_tensor
 from compiler.limits import MAX_TENSOR_BYTES
@@ -37,8 +37,8 @@ def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, Refusal]) 
         if _runs_in_executor(graph, node):
             placements[node.id] = Placement(RUNTIME)
             continue
-        if node.domain == "tf" or node.bodies:
-            cause = "it has no translation" if node.domain == "tf" else _NESTED
+        if (is_untranslated := node.domain == "tf" or node.op == CHECK_SHAPE) or node.bodies:
+            cause = "it has no translation" if is_untranslated else _NESTED
             stuck.append((node, declined[node.id].reason if node.id in declined else cause))
             continue
         refusals: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Groups each body's nodes into the jobs that the executor runs."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -30,10 +30,6 @@ class Plan:
     def of(graph: Graph, placements: Mapping[NodeId, Placement]) -> "Plan":
         bodies = [MAIN, *(body.id for node in graph.walk() for body in graph.owned_bodies(node))]
         return Plan(graph, placements, {body: _jobs(graph, body, placements) for body in bodies})
-
-    @property
-    def nodes_by_backend(self) -> dict[str, int]:
-        return dict(Counter(placed.backend for placed in self.placements.values() if placed.backend != RUNTIME))
 
 
 def _groups(graph: Graph, body: BodyId, placements: Mapping[NodeId, Placement]) -> list[list[Node]]:

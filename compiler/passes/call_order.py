@@ -10,7 +10,20 @@ from compiler.ir.node import CONSTANT_OPS, Body, Node, NodeId
 
 
 def effects_of(graph: Graph, function: Body) -> list[NodeId]:
-    return [node.id for node in graph.members(function.id) if node.id in function.targets or has_effect(node)]
+    return [node.id for node in graph.members(function.id) if node.id in function.targets or _acts(graph, node)]
+
+
+def _acts(graph: Graph, node: Node) -> bool:
+    """A call has the effects of its function, whatever its op claims."""
+    pending, seen = [node], set()
+    while pending:
+        if (callee := graph.callee(node := pending.pop())) is None:
+            if has_effect(node):
+                return True
+        elif callee.id not in seen:
+            seen.add(callee.id)
+            pending += graph.members(callee.id)
+    return False
 
 
 def input_sources(graph: Graph, call: Node) -> list[NodeId]:

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from compiler.errors import Unsupported
+from compiler.frontends.tensorflow.effects import is_reference
 from compiler.ir.graph import Graph
 from compiler.ir.node import ABSENT, CALLEE, MAIN, AttrRef, Body, BodyId, Node, NodeId, ValueId
 from compiler.ir.ops import schema_of, trimmed
@@ -60,10 +61,13 @@ def inline_call(gate: Gate, call: Node) -> list[Node]:
     with gate.rewrite(inline_call, f"{call.name!r} calls {function.name}.", call) as graph:
         touched = graph.remove_node(call)
         copier = _Copier(gate, call, function)
+        copier.read_references(function)
         copier.copy_nodes(function.id, call.parent)
         copier.connect_outputs()
-        # Whatever waited for the call waits for all of its nodes, and for what the call waited for.
-        top = [*call.control, *copier.sources, *(node.id for node in copier.copies if node.parent == call.parent)]
+        # Whatever waited for the call waits for the last of its nodes, and so for what the call waited for.
+        copies = [node for node in copier.copies if node.parent == call.parent]
+        followed = {earlier.id for node in copies for earlier in graph.predecessors(node)}
+        top = [x for x in dict.fromkeys([*call.control, *copier.sources, *(x.id for x in copies)]) if x not in followed]
         for waiter in [graph.nodes[node] for node in graph.index.control_users.get(call.id, ())]:
             control = dict.fromkeys([*(x for x in waiter.control if x != call.id), *top])
             graph.set_node(replace(waiter, control=tuple(control)))
@@ -92,29 +96,31 @@ class _Copier:
             if graph.producer(inner) and not late:
                 self._values.setdefault(inner, outer)
 
+    def read_references(self, function: Body) -> None:
+        """A call takes the value that a reference variable has when the call starts."""
+        graph = self._graph
+        for formal, given in zip(function.inputs, self._call.inputs, strict=False):
+            if (source := graph.producer(given)) and is_reference(source, source.outputs.index(given)):
+                name = self._scoped(graph.names[formal])
+                self._values[formal] = graph.new_value(name, graph.type_of(given))
+                self._pass_on(name, given, self._values[formal], (*self._call.control, *self.sources))
+
     def connect_outputs(self) -> None:
         graph, call = self._graph, self._call
         for outer, inner, late in self._outputs:
-            if late:
-                control = tuple(self._nodes[node] for node in late)
-                name, inputs = self._scoped("output"), (self.value(inner),)
-                self.copies.append(
-                    Node(
-                        graph.new_id(),
-                        name,
-                        "tf::Identity",
-                        inputs,
-                        (outer,),
-                        {},
-                        call.parent,
-                        control,
-                        {},
-                        call.origins,
-                    )
-                )
-                graph.set_node(self.copies[-1])
+            control = tuple(self._nodes[node] for node in late)
+            if call.domain == "tf" and not graph.producer(inner):  # no node of the copy waits on this output's behalf
+                control += call.control
+            if control:
+                self._pass_on(self._scoped("output"), self.value(inner), outer, control)
             elif self.value(inner) != outer:
                 graph.replace_uses(outer, self.value(inner))
+
+    def _pass_on(self, name: str, source: ValueId, result: ValueId, control: tuple[NodeId, ...]) -> None:
+        call, node_id, control = self._call, self._graph.new_id(), tuple(dict.fromkeys(control))
+        node = Node(node_id, name, "tf::Identity", (source,), (result,), {}, call.parent, control, {}, call.origins)
+        self._graph.set_node(node)
+        self.copies.append(node)
 
     def value(self, value: ValueId) -> ValueId:
         graph = self._graph

@@ -46,6 +46,8 @@ class Rewriter(Builder):
         self.added: list[NodeId] = []
         # The upstream nodes that the rule looked through. Their control inputs pass to the replacement.
         self.matched: list[Node] = []
+        # Further nodes that the replacement must wait for.
+        self.awaited: list[NodeId] = []
         # An existing node that takes over the root's work, and so gets its origins too.
         self.twin: Node | None = None
 

@@ -52,7 +52,7 @@ class Splice:
         reads += self._sweep_upstream(reads)
         added = [graph.nodes[node] for node in self._b.added if node in graph.nodes]
         # A node may have waited for one that has just been swept away, whose own control inputs stand in for it.
-        waits = (earlier for node in (*self._removed, *self._b.matched) for earlier in node.control)
+        waits = [earlier for node in (*self._removed, *self._b.matched) for earlier in node.control] + self._b.awaited
         control = tuple(dict.fromkeys(earlier for earlier in waits if earlier in graph.nodes))
         ours = self._rename([node for node in added if node.parent == root.parent], control)
         for nested in added:

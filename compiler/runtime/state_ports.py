@@ -1,14 +1,13 @@
 """Connects a graph whose state has become plain values to the store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from compiler.backends.base import RunValue
 from compiler.errors import BadInput, MissingWeights
 from compiler.ir.graph import Graph
 from compiler.ir.node import ValueId
-from compiler.ir.state import STATE_INPUTS, STATE_OUTPUTS, Stored
+from compiler.ir.state import STATE_INPUTS, STATE_OUTPUTS, Stored, fed_inputs
 from compiler.ir.tensor import Array, Tensor
-from compiler.ir.types import fits
 
 
 def stored_inputs(graph: Graph, stored: Mapping[str, Stored]) -> dict[ValueId, Array]:
@@ -27,15 +26,21 @@ def stored_inputs(graph: Graph, stored: Mapping[str, Stored]) -> dict[ValueId, A
     return inputs
 
 
+def graph_inputs(graph: Graph, fed: Sequence[RunValue], stored: Mapping[str, Stored]) -> list[RunValue]:
+    """The user's inputs and the variables, in the graph's order."""
+    values = dict(zip(fed_inputs(graph), fed, strict=True)) | stored_inputs(graph, stored)
+    return [values[value] for value in graph.main.inputs]
+
+
 def split_outputs(graph: Graph, results: list[RunValue]) -> tuple[dict[str, RunValue], dict[str, tuple[Array, ...]]]:
     """The user's outputs, and the new parts of each variable that was written."""
     outputs = dict(zip(graph.main.output_names, results, strict=True))
     written: dict[str, dict[int, Array]] = {}
     for name, slot in graph.table(STATE_OUTPUTS).items():
         variable, array = slot.variable, outputs.pop(name)
-        given, declared = Tensor.of(array).type, variable.parts[slot.part]
-        if not fits(given, declared):
-            raise BadInput(f"The run wrote {given} to the {variable.kind} {variable.name!r}, which is {declared}.")
+        if (given := Tensor.of(array).type).dtype is not variable.parts[slot.part].dtype:
+            problem = f"the {variable.kind} {variable.name!r}, which is {variable.type_text}"
+            raise BadInput(f"The run wrote {given} to {problem}.")
         # It may be a view of an input, which the user is free to change.
         written.setdefault(variable.name, {})[slot.part] = array.copy()
     return outputs, {name: tuple(parts[part] for part in sorted(parts)) for name, parts in written.items()}

@@ -80,7 +80,6 @@ class VariableStore(Mapping[str, RunValue]):
     def put(self, values: Mapping[str, Stored]) -> None:
         with self._lock:
             self._held = {**self.snapshot(), **values}
-            self.first = {**values, **self.first}
 
     def record(self, entry: str, written: Mapping[str, tuple[Array, ...]], outputs: Mapping[str, RunValue]) -> None:
         """Keep what a finished run wrote."""
@@ -106,6 +105,9 @@ class VariableStore(Mapping[str, RunValue]):
             settable = (key for key, other in self.declared.items() if not other.is_table)
             raise BadInput(f"There is no variable named {name!r}. The variables are {listing(settable)}.")
         self.put({name: Stored((Tensor.of(checked(name, value, variable.parts[0]).copy()),), "your own assignment")})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.snapshot()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.snapshot())

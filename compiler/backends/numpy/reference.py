@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 from onnx import helper
 
@@ -47,12 +48,12 @@ def borrow(graph: Graph, node: Node) -> Callable[..., tuple[RunValue, ...]]:
     """The reference's implementation of a node, to be called like a kernel."""
     inputs = ["" if value == ABSENT else f"input{slot}" for slot, value in enumerate(node.inputs)]
     outputs = ["" if value == ABSENT else f"output{slot}" for slot, value in enumerate(node.outputs)]
-    proto = node_proto(graph, node, inputs, outputs)
     opsets = {"": NEWEST_VERSION[""], node.domain: graph.opset_of(node) or 1}
 
     def compute(*values: RunValue) -> tuple[RunValue, ...]:
         from onnx.reference import ReferenceEvaluator
 
+        proto = node_proto(graph, _bounded(node, values[0]), inputs, outputs)
         feeds = {name: value for name, value in zip(inputs, values, strict=True) if name}
         # An op that is defined by a function body needs its input types to expand.
         typed = [
@@ -71,3 +72,11 @@ def borrow(graph: Graph, node: Node) -> Callable[..., tuple[RunValue, ...]]:
         return tuple(map(results.get, outputs))
 
     return compute
+
+
+def _bounded(node: Node, first_input: RunValue) -> Node:
+    """The reference's TfIdfVectorizer tries every skip, even those that are longer than its input."""
+    if node.op_type != "TfIdfVectorizer":
+        return node
+    skips = min(node.attrs.get("max_skip_count", 0), max(first_input.shape, default=0))
+    return replace(node, attrs={**node.attrs, "max_skip_count": skips})

@@ -9,11 +9,21 @@ _DECIDING_OPS = frozenset({"Switch", "Merge", "Enter", "Exit", "NextIteration", 
 _HARMLESS_PREFIXES = ("Random", "TruncatedNormal", "Multinomial", "VarHandleOp")
 
 
+def decides(node: Node) -> bool:
+    return node.domain == "tf" and node.op_type.removeprefix("Ref") in _DECIDING_OPS
+
+
+def is_reference(node: Node, slot: int) -> bool:
+    """Whether this output is a reference variable itself, and not the value that it has."""
+    signature = find_signature(node.op_type) if node.domain == "tf" else None
+    return signature is not None and any(output.is_ref for output in signature.outputs[slot : slot + 1])
+
+
 def has_effect(node: Node) -> bool:
     """An op that we do not know has one, and so has a call, unless TensorFlow says that it is stateless."""
     if node.domain != "tf" or node.op_type.startswith(_HARMLESS_PREFIXES):
         return False
     signature = find_signature(node.op_type)
-    if signature is None or signature.is_stateful or node.op_type in _DECIDING_OPS:
+    if signature is None or signature.is_stateful or decides(node):
         return True
     return any(argument.is_ref for argument in signature.inputs)

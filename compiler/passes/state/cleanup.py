@@ -1,33 +1,46 @@
 """Removes what only served the variables, once they are plain values: control edges, and the handles themselves."""
 
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from compiler.errors import counted
-from compiler.frontends.tensorflow.effects import has_effect
+from compiler.errors import listing
+from compiler.frontends.tensorflow.effects import decides, has_effect
 from compiler.ir.node import MAIN, Node, NodeId
 from compiler.passes.driver import Gate
 from compiler.passes.state.analysis import Analysis
 from compiler.passes.state.handles import DECLARING_OPS
 
 
-def drop_spent_control_edges(gate: Gate, converted: bool) -> None:
-    """Data edges now order the reads and writes. A control edge matters only if it waits for some other effect.
+def drop_spent_control_edges(gate: Gate, accesses_left: Container[NodeId]) -> None:
+    """Data edges now order the reads and writes. A control edge matters only if it leads back to some other effect,
+    such as an assertion, and then it comes straight from there.
 
     Left in place, the others would keep nodes from fusing.
     """
     graph = gate.graph
-    effects: set[NodeId] = set()
-    for node in graph.order(MAIN) if converted else ():
-        is_effect = node.op not in DECLARING_OPS and has_effect(node)
-        if is_effect or any(earlier.id in effects for earlier in graph.predecessors(node)):
-            effects.add(node.id)
-        kept = tuple(earlier for earlier in node.control if earlier in effects or earlier not in graph.nodes)
-        if spent := len(node.control) - len(kept):
-            reason = f"{node.name!r} has {counted(spent, 'control input')} with no effect left to wait for."
+    # The latest effects that are done when a node is. Under a branch or loop, that the node ran at all is one.
+    effects: dict[NodeId, frozenset[NodeId]] = {}
+    conditional: set[NodeId] = set()
+
+    def behind(nodes: Iterable[NodeId]) -> frozenset[NodeId]:
+        found = {effects.get(node, frozenset([node])) for node in nodes} - {frozenset()}
+        return found.pop() if len(found) == 1 else frozenset().union(*found)
+
+    def instead_of(waited: tuple[NodeId, ...]) -> tuple[NodeId, ...]:
+        return waited if behind(waited) == set(waited) else tuple(sorted(behind(waited)))
+
+    for node in graph.order(MAIN):
+        earlier = [other.id for other in graph.predecessors(node)]
+        if decides(node) or not conditional.isdisjoint(earlier):
+            conditional.add(node.id)
+        is_effect = node.id in conditional or node.id in accesses_left or has_effect(node)
+        effects[node.id] = frozenset([node.id]) if is_effect and node.op not in DECLARING_OPS else behind(earlier)
+        if (control := instead_of(node.control)) != node.control:
+            left = listing(graph.nodes[other].name for other in control if other in graph.nodes)
+            reason = f"{node.name!r} " + (f"has only {left} to wait for." if control else "has no effect to wait for.")
             with gate.rewrite(drop_spent_control_edges, reason, node):
-                graph.set_node(replace(node, control=kept))
-    targets = tuple(target for target in graph.main.targets if target in effects or not converted)
-    if targets != graph.main.targets:
+                graph.set_node(replace(node, control=control))
+    if (targets := instead_of(graph.main.targets)) != graph.main.targets:
         with gate.rewrite(drop_spent_control_edges, "The targets' writes are now outputs of the graph."):
             graph.set_body(replace(graph.main, targets=targets))
 

@@ -24,7 +24,8 @@ def freeze_variable(gate: Gate, value: ValueId, slot: Slot, start: Stored) -> No
     """The stored value takes the place of the input. If another entry point changes it, the model is compiled again."""
     reason = f"Nothing here writes {slot.variable.name!r}, so it keeps the value from {start.origin}."
     with gate.rewrite(freeze_variable, reason, next(iter(gate.graph.users(value)), None)) as graph:
-        graph.set_body(replace(graph.main, inputs=tuple(other for other in graph.main.inputs if other != value)))
+        inputs, place = graph.main.inputs, graph.main.inputs.index(value)
+        graph.set_body(replace(graph.main, inputs=inputs[:place] + inputs[place + 1 :]))
         graph.put(STATE_INPUTS, value, None)
         graph.put(TYPES, value, None)
         graph.put(CONSTANTS, value, start.parts[slot.part])

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from compiler.errors import Unsupported
+from compiler.errors import BadInput, Unsupported
 from compiler.frontends.tensorflow.assets import read_asset
 from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
-from compiler.ir.state import STATE_INPUTS
+from compiler.ir.ops import CHECK_SHAPE
+from compiler.ir.state import STATE_INPUTS, least_shape
+from compiler.passes.checks import with_shape
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.state.semantics import Cell, Role, stateful
 from compiler.passes.state.vocabulary import parse_vocabulary
 
-_PASSING_OPS = frozenset({"Identity", "PlaceholderWithDefault"})
+_PASSING_OPS = frozenset({"Identity", "PlaceholderWithDefault", CHECK_SHAPE.rpartition("::")[2]})
 
 
 def _versions(*ops: str) -> list[str]:
@@ -27,6 +29,7 @@ def import_table(b: Rewriter, table: Cell, keys: Value, values: Value) -> None:
 @stateful(*_versions("LookupTableInsert"), role=Role.UPDATE, on_table=True)
 def insert(b: Rewriter, table: Cell, keys: Value, values: Value) -> None:
     """From here on, the table also holds these keys, and they replace any that it had."""
+    _require_mutable(table)
     pairs = zip(table.parts, _as_rows(b, table, keys, values), strict=True)
     table.parts = _distinct(b, *(b.op("Concat", old, new, axis=0) for old, new in pairs))
 
@@ -34,6 +37,7 @@ def insert(b: Rewriter, table: Cell, keys: Value, values: Value) -> None:
 @stateful("LookupTableRemoveV2", role=Role.UPDATE, on_table=True)
 def remove(b: Rewriter, table: Cell, keys: Value) -> None:
     """From here on, the table lacks these keys."""
+    _require_mutable(table)
     kept = b.op("Less", _last_places(b, _flat(b, keys), table.parts[0]), 0)
     table.parts = [b.op("Compress", part, kept, axis=0) for part in table.parts]
 
@@ -48,10 +52,12 @@ def import_vocabulary(
     value_index: int,
     vocab_size: int,
     delimiter: str,
-    offset: int,
+    offset: int = 0,
 ) -> None:
     """From here on, the table holds the lines of an asset file, which is read now."""
     name = _known_text(b, file_name)
+    if least_shape(table.variable.parts[1])[1:]:
+        raise BadInput(f"the table {table.variable.name!r} holds tensors, which a text file cannot give")
     columns = list(zip((key_index, value_index), (part.dtype for part in table.variable.parts), strict=True))
     arrays = parse_vocabulary(read_asset(b.settings.folder, name), name, columns, vocab_size, delimiter, offset)
     b.because(f"{b.root.name!r} fills {table.variable.name!r} with {len(arrays[0]):,} entries from {name!r}.")
@@ -63,9 +69,9 @@ def find(b: Rewriter, table: Cell, query: Value, default: Value) -> Value:
     """Each key gets the value that the table has for it at this point, or else the default."""
     keys, values = table.parts
     flat = _flat(b, query)
-    shape = b.op("Concat", b.op("Shape", query), b.op("Shape", values, start=1), axis=0)
+    shape = _values_shape(b, table, query)
     # There may be one default for each key. They go behind the values, so that one Gather picks from both.
-    defaults = _as_rows(b, table, query, b.op("Expand", default, shape))[1]
+    defaults = _rows(b, table, b.op("Expand", default, shape), flat)
     places = _last_places(b, keys, flat)
     rows = b.op("Where", b.op("Less", places, 0), _counting(b, flat) + b.op("Size", keys), places)
     return b.op("Reshape", b.op("Gather", b.op("Concat", values, defaults, axis=0), rows), shape, allowzero=1)
@@ -83,6 +89,11 @@ def export(b: Rewriter, table: Cell) -> list[Value]:
     return list(table.parts)
 
 
+def _require_mutable(table: Cell) -> None:
+    if not table.variable.starts_empty:
+        raise BadInput(f"the table {table.variable.name!r} is not a mutable one")
+
+
 def _flat(b: Rewriter, x: Value) -> Value:
     return b.op("Reshape", x, [-1])
 
@@ -92,8 +103,17 @@ def _counting(b: Rewriter, x: Value) -> Value:
 
 
 def _as_rows(b: Rewriter, table: Cell, keys: Value, values: Value) -> tuple[Value, Value]:
-    row_shape = (table.variable.parts[1].shape or (None,))[1:]
-    return _flat(b, keys), b.op("Reshape", values, [-1, *(size or 0 for size in row_shape)])
+    flat = _flat(b, keys)
+    return flat, _rows(b, table, with_shape(b, values, _values_shape(b, table, keys)), flat)
+
+
+def _rows(b: Rewriter, table: Cell, values: Value, flat_keys: Value) -> Value:
+    return b.op("Reshape", values, _values_shape(b, table, flat_keys), allowzero=1)
+
+
+def _values_shape(b: Rewriter, table: Cell, keys: Value) -> Value:
+    row_shape = least_shape(table.variable.parts[1])[1:]
+    return b.op("Concat", b.op("Shape", keys), row_shape, axis=0) if row_shape else b.op("Shape", keys)
 
 
 def _last_places(b: Rewriter, keys: Value, wanted: Value) -> Value:

@@ -1,13 +1,17 @@
-"""Reads, assignments and scatters of variables. Those that need ranks become pure TensorFlow ops, to translate later."""
+"""Reads, assignments and scatters of variables. Those that need ranks become pure TensorFlow ops, to translate next."""
+
+import numpy as np
 
 from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.ir.graph import TYPES
 from compiler.ir.types import TensorType
+from compiler.passes.checks import shaped_like, with_shape
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.state.semantics import Cell, Role, stateful
 
 _SCATTERS = ("Update", "Add", "Sub", "Min", "Max")
+_PREFIXES = ("Resource", "")
 
 
 @stateful("ReadVariableOp", role=Role.READ)
@@ -19,7 +23,7 @@ def read(b: Rewriter, variable: Cell) -> Value:
 @stateful("VarIsInitializedOp", "IsVariableInitialized", role=Role.PROBE)
 def is_initialized(b: Rewriter, variable: Cell) -> Value:
     """The analysis knows whether the variable has a value at this point."""
-    return b.constant(bool(variable.parts))
+    return b.constant(bool(variable.parts or variable.stored))
 
 
 @stateful("VariableShape", role=Role.READ)
@@ -29,27 +33,35 @@ def variable_shape(b: Rewriter, variable: Cell, *, out_type: DType) -> Value:
 
 
 @stateful("AssignVariableOp", "Assign", role=Role.SET)
-def assign(b: Rewriter, variable: Cell, value: Value) -> None:
+def assign(b: Rewriter, variable: Cell, value: Value, *, validate_shape: bool) -> None:
     """From here on, the variable is the assigned value."""
+    if validate_shape and variable.parts:
+        value = shaped_like(b, value, variable.value)
+    elif validate_shape or b.root.op_type == "AssignVariableOp":
+        expected = variable.stored if validate_shape and variable.stored else variable.variable.parts[0]
+        value = _fitting(b, value, expected)
     variable.value = b.op("Identity", value)
 
 
 @stateful("AssignAddVariableOp", "AssignAdd", role=Role.UPDATE)
 def assign_add(b: Rewriter, variable: Cell, amount: Value) -> None:
     """From here on, the variable is its old value plus the amount."""
-    variable.value = variable.value + amount
+    variable.value = variable.value + shaped_like(b, amount, variable.value)
 
 
 @stateful("AssignSubVariableOp", "AssignSub", role=Role.UPDATE)
 def assign_sub(b: Rewriter, variable: Cell, amount: Value) -> None:
     """From here on, the variable is its old value minus the amount."""
-    variable.value = variable.value - amount
+    variable.value = variable.value - shaped_like(b, amount, variable.value)
 
 
 @stateful("ResourceGather", role=Role.READ)
 def gather(b: Rewriter, variable: Cell, indices: Value, *, batch_dims: int) -> Value:
     """It gathers from the value that the variable has at this point."""
-    return _pure(b, "GatherV2", variable.value, indices, b.constant(batch_dims), batch_dims=batch_dims)
+    axis = b.constant(batch_dims)
+    if batch_dims < 0:
+        axis = b.op("Size", b.op("Shape", indices)) + axis
+    return _pure(b, "GatherV2", variable.value, indices, axis, batch_dims=batch_dims)
 
 
 @stateful("ResourceGatherNd", role=Role.READ)
@@ -58,24 +70,63 @@ def gather_nd(b: Rewriter, variable: Cell, indices: Value) -> Value:
     return _pure(b, "GatherNd", variable.value, indices)
 
 
-@stateful(*(f"{prefix}Scatter{kind}" for prefix in ("Resource", "") for kind in _SCATTERS), role=Role.UPDATE)
+@stateful(*(f"{prefix}Scatter{kind}" for prefix in _PREFIXES for kind in _SCATTERS), role=Role.UPDATE)
 def scatter(b: Rewriter, variable: Cell, rows: Value, updates: Value) -> None:
     """From here on, the variable is a copy of its old value with these rows changed."""
     old, kind = variable.value, b.root.op_type.rpartition("Scatter")[2]
-    # One number may stand for all of the updates.
-    shape = b.op("Concat", b.op("Shape", rows), b.op("Shape", old, start=1), axis=0)
-    spread = b.op("Expand", updates, shape)
-    variable.value = _pure(b, f"TensorScatter{kind}", old, b.op("Unsqueeze", rows, [-1]), spread)
+    variable.value = _pure(b, f"TensorScatter{kind}", old, row_indices(b, rows), _per_row(b, old, rows, updates))
 
 
-@stateful(*(f"{prefix}ScatterNd{kind}" for prefix in ("Resource", "") for kind in _SCATTERS), role=Role.UPDATE)
-def scatter_nd(b: Rewriter, variable: Cell, indices: Value, updates: Value) -> None:
+@stateful(*(f"{prefix}Scatter{kind}" for prefix in _PREFIXES for kind in ("Mul", "Div")), role=Role.UPDATE)
+def scatter_factors(b: Rewriter, variable: Cell, rows: Value, factors: Value) -> None:
+    """From here on, the variable is its old value with these rows multiplied or divided."""
+    dtype = variable.variable.parts[0].dtype
+    # A row's divisors are multiplied first, and their product needs more room than any of them.
+    wide = DType.DOUBLE if dtype and dtype.is_float else DType.INT64
+    old, factors = (b.op("Cast", x, to=wide) for x in (variable.value, _per_row(b, variable.value, rows, factors)))
+    if b.root.op_type.endswith("Mul"):
+        new = b.op("ScatterND", old, row_indices(b, rows), factors, reduction="mul")
+    else:
+        ones = b.op("Expand", np.ones((), wide.numpy), b.op("Shape", old))
+        new = old / b.op("ScatterND", ones, row_indices(b, rows), factors, reduction="mul")
+    variable.value = b.op("Cast", new, to=dtype)
+
+
+@stateful(*(f"{prefix}ScatterNd{kind}" for prefix in _PREFIXES for kind in _SCATTERS), role=Role.UPDATE)
+def scatter_nd(b: Rewriter, variable: Cell, indices: Value, updates: Value, *, bad_indices_policy: str = "") -> None:
     """From here on, the variable is a copy of its old value with these slices changed."""
-    kind = b.root.op_type.rpartition("ScatterNd")[2]
-    variable.value = _pure(b, f"TensorScatter{kind}", variable.value, indices, updates)
+    op = f"TensorScatter{b.root.op_type.rpartition('ScatterNd')[2]}"
+    places = _never_wrapping(b, indices)
+    variable.value = _pure(b, op, variable.value, places, updates, bad_indices_policy=bad_indices_policy)
 
 
-def _pure(b: Rewriter, op: str, data: Value, *others: Value, **attrs: int) -> Value:
+def row_indices(b: Rewriter, rows: Value) -> Value:
+    """As ScatterND and GatherND take them."""
+    return b.op("Unsqueeze", _never_wrapping(b, rows), [-1])
+
+
+def _never_wrapping(b: Rewriter, indices: Value) -> Value:
+    """A negative index fails, as in TensorFlow. ONNX would count it from the end, and spoil a row for good."""
+    wide = b.op("Cast", indices, to=DType.INT64)
+    return b.op("Where", b.op("Less", wide, 0), np.iinfo(np.int64).min, wide)
+
+
+def _per_row(b: Rewriter, old: Value, rows: Value, updates: Value) -> Value:
+    shape = b.op("Concat", b.op("Shape", rows), b.op("Shape", old, start=1), axis=0)
+    return with_shape(b, updates, shape, or_scalar=True)
+
+
+def _fitting(b: Rewriter, value: Value, declared: TensorType) -> Value:
+    if declared.shape is None:
+        return value
+    if declared.static_shape is not None:
+        return with_shape(b, value, declared.static_shape)
+    sizes = np.array([size if isinstance(size, int) else -1 for size in declared.shape], np.int64)
+    own = b.op("Gather", b.op("Shape", value), np.arange(len(sizes)))
+    return with_shape(b, value, b.op("Where", sizes < 0, own, sizes))
+
+
+def _pure(b: Rewriter, op: str, data: Value, *others: Value, **attrs: int | str) -> Value:
     result = b.node(f"tf::{op}", [data, *others], attrs)[0]
     b.graph.put(TYPES, result.id, TensorType(data.dtype))
     return result

@@ -9,14 +9,19 @@ from compiler.ir.dtypes import DType
 from compiler.ir.tensor import Array
 
 LINE_NUMBER, WHOLE_LINE = -1, -2
+_PARSED = (DType.STRING, DType.INT32, DType.INT64, DType.FLOAT, DType.DOUBLE)
 
 
 def parse_vocabulary(
     data: bytes, name: str, columns: Sequence[tuple[int, DType | None]], size: int, delimiter: str, offset: int
 ) -> list[Array]:
     """The keys and the values. `columns` gives the index and dtype of each. A `size` of -1 means every line."""
-    text = data.decode("utf-8-sig", errors="surrogateescape").replace("\r", "")
-    lines = text.removesuffix("\n").split("\n") if text else []
+    # TensorFlow gives a byte order mark no special meaning, so it becomes part of the first line.
+    text = data.decode(errors="surrogateescape")
+    lines = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    for index, dtype in columns:
+        if dtype not in ((DType.INT64,) if index == LINE_NUMBER else _PARSED):
+            raise BadInput(f"the {'line numbers' if index == LINE_NUMBER else 'text'} of {name} cannot become {dtype}")
     if size > len(lines):
         raise BadInput(f"{name} has {len(lines):,} lines, but the table expects {size:,}")
     if len(delimiter) != 1:
@@ -30,8 +35,9 @@ def parse_vocabulary(
         if entries.setdefault(key, value) != value:
             raise BadInput(f"line {number + 1} of {name} gives the key {key!r} a second value")
     try:
-        parts = zip((entries.keys(), entries.values()), columns, strict=True)
-        return [np.array(list(items), (dtype or DType.STRING).numpy) for items, (_, dtype) in parts]
+        parts = zip((list(entries), list(entries.values())), columns, strict=True)
+        with np.errstate(over="ignore"):
+            return [np.array(items, (dtype or DType.STRING).numpy) for items, (_, dtype) in parts]
     except OverflowError as error:
         raise BadInput(f"{name} does not fit the table: {error}") from None
 
@@ -45,4 +51,12 @@ def _field(line: str, number: int, index: int, dtype: DType | None, delimiter: s
     if index >= len(fields) or index < WHOLE_LINE:
         raise IndexError(f"it has no column {index}")
     field = fields[max(index, 0)]
-    return field if dtype in (DType.STRING, None) else float(field) if dtype and dtype.is_float else int(field)
+    return field if dtype is DType.STRING else _number(field, is_float=dtype in (DType.FLOAT, DType.DOUBLE))
+
+
+def _number(field: str, is_float: bool) -> float:
+    if "_" in field or not field.isascii():  # Python alone takes these
+        raise ValueError(f"{field!r} is no number")
+    if is_float:
+        return float.fromhex(field) if "x" in field.lower() else float(field)
+    return int(field)

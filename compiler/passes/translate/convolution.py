@@ -102,7 +102,7 @@ def conv_transpose(
         spatial, channels = [sizes[axis] for axis in layout.spatial_axes], sizes[layout.channel_axis]
     is_depthwise = b.root.op_type.startswith("Depthwise")
     filters, groups = _as_grouped(b, filters, channels) if is_depthwise else (filters, _groups(b, channels, filters))
-    y = _spread(b, layout.to_onnx(b, x), _onnx_filters(b, filters, layout), window, spatial, groups)
+    y = spread(b, layout.to_onnx(b, x), _onnx_filters(b, filters, layout), window, spatial, groups)
     y = layout.from_onnx(b, y)
     # Had the run more channels than the filter, one group would be wrong. The Reshape then fails.
     return y if isinstance(channels, int) else b.op("Reshape", y, int64(b, input_sizes), allowzero=1)
@@ -145,7 +145,35 @@ def conv_filter_gradient(
     return reshaped(b, transposed(b, y, (*spatial, 0, 1)), sizes)
 
 
-def _spread(b: Rewriter, x: Value, weights: Value, window: Window, target: list[Size], groups: int) -> Value:
+@translates("DepthwiseConv2dNativeBackpropFilter")
+def depthwise_filter_gradient(
+    b: Rewriter,
+    x: Value,
+    filter_sizes: Value,
+    gradient: Value,
+    *,
+    strides: Ints,
+    padding: str,
+    explicit_paddings: Ints = (),
+    data_format: str = "NHWC",
+    dilations: Ints = (),
+) -> Value:
+    """A Conv of the input with the gradient, with one group for each channel, whose own channels are the batch."""
+    layout, sizes = Layout.of(data_format), entries(b, filter_sizes)
+    require(len(sizes) == layout.rank, f"{filter_sizes.name!r} must have {layout.rank} entries")
+    if not isinstance(channels := sizes[2], int):
+        raise Unsupported(f"ONNX needs the number of channels in {filter_sizes.name!r} as a constant")
+    window = Window.of(layout, sizes[:2], strides, padding, dilations, explicit_paddings)
+    source = transposed(b, window.padded(b, layout.to_onnx(b, x)), (1, 0, 2, 3))
+    source = reshaped(b, source, [1, channels * size_of(b, source, 1), *sizes_of(b, source)[2:]])
+    weights = transposed(b, layout.to_onnx(b, gradient), (1, 0, 2, 3))
+    y = b.op("Conv", source, weights, strides=window.dilations, dilations=window.strides, group=channels)
+    y = b.op("Slice", y, [0, 0], vector(b, window.kernel), [2, 3])
+    return reshaped(b, transposed(b, y, (2, 3, 0, 1)), sizes)
+
+
+def spread(b: Rewriter, x: Value, weights: Value, window: Window, target: list[Size], groups: int) -> Value:
+    """Each element, times the weights, is added to all that its window covered. `target` is the result's sizes."""
     attrs = {**window.unpadded_attrs, "group": groups if groups != 1 else None}
     befores, afters = window.pads(b, target)
     if numbers([*target, *window.kernel]) is None:

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from compiler.frontends.tensorflow.signatures import find_signature
 from compiler.ir.node import Node
+from compiler.passes.checks import check_shape
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.rule import Declined, Rule, rule
 from compiler.passes.translate.translator import TRANSLATORS, Translator
@@ -13,9 +14,11 @@ from compiler.passes.translate.translator import TRANSLATORS, Translator
 FAMILIES = (
     "activations",
     "arithmetic",
+    "buckets",
     "convolution",
     "fused",
     "gather",
+    "gradients",
     "joining",
     "logic",
     "matrices",
@@ -38,9 +41,7 @@ _REASONS = {
         "TensorFlow's control flow is not supported"
     ),
     r"Tensor(Array|List)\w*": "tensor arrays and lists are not supported",
-    r"\w*Variable\w*|Var(Handle|IsInitialized)Op|(Assign|Resource|Scatter|SparseApply|Apply)\w*": (
-        "variables are not supported"
-    ),
+    r"Variable(V2)?|VarHandleOp|(Mutable)?HashTable(OfTensors)?(V2)?": "not every use of it could become a value",
     r"Stateless\w+": "its result is fixed by TensorFlow's own random generator, which we do not reproduce",
 }
 
@@ -54,7 +55,7 @@ def translators() -> dict[str, Translator]:
 
 
 def all_rules() -> list[Rule]:
-    return [*(translator.rule for translator in dict.fromkeys(translators().values())), no_translation]
+    return [*(translator.rule for translator in dict.fromkeys(translators().values())), check_shape, no_translation]
 
 
 @rule()

@@ -135,7 +135,7 @@ def fused_batch_norm_ex(
     is_training: bool = True,
 ) -> Results:
     """A batch norm, plus any side input, and then the activation."""
-    y, *statistics = batch_norm(
+    y, new_mean, new_variance, *_ = batch_norm(
         b,
         x,
         scale,
@@ -148,9 +148,8 @@ def fused_batch_norm_ex(
         is_training=is_training,
     )
     total = sum(side_inputs, y)
-    return b.op("Relu", total) if chosen(
-        "activation_mode", activation_mode, {"Identity": False, "Relu": True}
-    ) else total, *statistics
+    rectifies = chosen("activation_mode", activation_mode, {"Identity": False, "Relu": True})
+    return b.op("Relu", total) if rectifies else total, new_mean, new_variance
 
 
 @translates("_UnaryOpsComposition")

@@ -21,13 +21,17 @@ def batch_norm(
     exponential_avg_factor: float = 1.0,
     data_format: str = "NHWC",
     is_training: bool = True,
-) -> tuple[Value, Value, Value]:
-    """ONNX's BatchNormalization, channels first. In training, its statistics are those of the batch itself."""
+) -> tuple[Value, Value, Value, Value | None, Value | None, Value | None]:
+    """ONNX's BatchNormalization, channels first. In training, its statistics are those of the batch itself.
+
+    The last three outputs serve its gradient: in training the batch's mean and variance, and one that nothing reads.
+    """
     layout = Layout.of(data_format)
     source = layout.to_onnx(b, x)
+    unread = mean if _feeds_only_gradients(b, 5) else None
     if not is_training:
         y = b.op("BatchNormalization", source, scale, offset, mean, variance, epsilon=epsilon)
-        return layout.from_onnx(b, y), mean, variance
+        return layout.from_onnx(b, y), mean, variance, None, None, unread
     axes = [0, *range(2, layout.rank)]
     batch_mean = b.op("ReduceMean", source, axes, keepdims=0)
     centered = source - along(b, batch_mean, layout.rank - 2)
@@ -39,7 +43,14 @@ def batch_norm(
     if exponential_avg_factor != 1:
         new_mean = mean * (1 - exponential_avg_factor) + new_mean * exponential_avg_factor
         new_variance = variance * (1 - exponential_avg_factor) + new_variance * exponential_avg_factor
-    return layout.from_onnx(b, y), new_mean, new_variance
+    return layout.from_onnx(b, y), new_mean, new_variance, batch_mean, batch_variance, unread
+
+
+def _feeds_only_gradients(b: Rewriter, slot: int) -> bool:
+    outputs = b.root.outputs[slot : slot + 1]
+    users = [user for value in outputs for user in b.graph.users(value)]
+    is_returned = any(b.graph.index.returned_by.get(value) for value in outputs)
+    return bool(users) and not is_returned and all(user.op == "tf::FusedBatchNormGradV3" for user in users)
 
 
 @translates("BatchNormWithGlobalNormalization", precise=True)

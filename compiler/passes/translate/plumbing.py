@@ -4,6 +4,7 @@ from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.ir.ops import NO_OP
 from compiler.ir.tensor import Tensor
+from compiler.passes.checks import fail_unless_zero
 from compiler.passes.rewriter import Rewriter
 from compiler.passes.translate.operands import cast, flat
 from compiler.passes.translate.translator import Results, translates
@@ -58,5 +59,4 @@ def assertion(b: Rewriter, condition: Value, _data: list[Value]) -> Results:
     if holds is not None and holds.all():
         return b.node(NO_OP, outputs=0)
     position = cast(b, b.op("Not", flat(b, condition)), DType.INT64)
-    checked = b.op("Gather", b.constant([True]), position, name=f"{b.root.name}_failed")
-    return b.node(NO_OP, outputs=0, after=[checked])
+    return b.node(NO_OP, outputs=0, after=[fail_unless_zero(b, position, f"{b.root.name}_failed")])

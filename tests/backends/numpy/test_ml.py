@@ -143,3 +143,10 @@ def test_maps():
     assert_agrees(ML + "ZipMap", ROWS, classlabels_strings=list("abcd"))
     for attrs in grid(cast_to=["TO_FLOAT", "TO_INT64"], map_form=["DENSE", "SPARSE"]):
         assert_agrees(ML + "CastMap", {3: 1.5, 0: -2.0}, max_map=5, **attrs)
+
+
+def test_a_skip_longer_than_the_input_counts_no_more():
+    tokens = i64([[1, 2, 3, 1, 9, 9, 2]])
+    attrs = {"mode": "TF", "min_gram_length": 2, "max_gram_length": 2, "ngram_counts": [0, 0], "ngram_indexes": [0]}
+    (counts,) = ours("TfIdfVectorizer", tokens, max_skip_count=2**31, pool_int64s=[1, 2], **attrs)
+    assert counts.tolist() == [[3]]

@@ -52,7 +52,16 @@ def test_every_attribute_is_accounted_for_and_has_tensorflows_default():
 
 
 def test_every_translated_op_has_a_case():
-    modules = ("elementwise", "images", "movement", "quantized_and_fused", "random", "reductions")
+    modules = (
+        "buckets",
+        "elementwise",
+        "gradients",
+        "images",
+        "movement",
+        "quantized_and_fused",
+        "random",
+        "reductions",
+    )
     tables = [x for name in modules for x in vars(import_module(f"tests.passes.translate.test_{name}")).values()]
     tested = {item.op for table in tables if isinstance(table, list) for item in table if isinstance(item, Case)}
     assert translators().keys() - tested == {"Const", "HostConst", "NoOp", "Assert"}  # tested in this file
@@ -170,15 +179,6 @@ def dead_branch():
     tf.add(constant, constant, name="y")
 
 
-def variable():
-    tf.negative(tf.raw_ops.VariableV2(shape=[], dtype="float32", name="stop"), name="y")
-
-
-def resource_variable():
-    handle = tf.identity(tf.raw_ops.VarHandleOp(shape=[], dtype="float32", name="stop"))
-    tf.raw_ops.ReadVariableOp(resource=handle, dtype="float32", name="y")
-
-
 def functional_while():
     (result,) = tf.while_loop(lambda i: i < 3, lambda i: [i + 1], [tf.constant(0)], name="stop")
     tf.identity(result, name="y")
@@ -189,8 +189,8 @@ def tensor_array():
     tf.raw_ops.TensorArraySizeV3(handle=handle, flow_in=flow, name="y")
 
 
-@pytest.mark.parametrize("build", [dead_branch, variable, resource_variable, functional_while, tensor_array])
-def test_state_and_control_flow_step_but_do_not_run(build):
+@pytest.mark.parametrize("build", [dead_branch, functional_while, tensor_array])
+def test_control_flow_step_but_do_not_run(build):
     compilation = passlens.load(graph_def_of(build)).compile(fetch=["y"])
     assert compilation.failure is None
     for stage in compilation.stage_names:
@@ -236,6 +236,15 @@ REFUSALS = {
     "only the main diagonal": case("MatrixDiagPartV3", X, 1, 0.0),
     "in 16-bit floats": case("QuantizeAndDequantizeV2", *(x.astype("f2") for x in (X, floats(), floats()))),
 }
+FAULTS_OF_THE_MODEL = (
+    "is f32, but it expects i32",
+    "has 1 input, but takes 2",
+    "lacks the attribute 'strides'",
+    "must be 4 positive numbers",
+    "2 channels do not fit",
+    "would not give",
+    "does not split into 2 equal parts",
+)
 
 
 @pytest.mark.parametrize("reason", REFUSALS)
@@ -243,13 +252,13 @@ def test_declines_with_a_reason_that_the_run_repeats(reason):
     refused = REFUSALS[reason]
     graph_def = refused.graph_def() if isinstance(refused, Case) else refused
     assert reason in refusal_of(graph_def)
-    with pytest.raises(Unsupported) as error:
+    with pytest.raises(BadInput if reason in FAULTS_OF_THE_MODEL else Unsupported) as error:
         passlens.load(graph_def).compile().run()
     assert "'op'" in str(error.value)
     assert reason in str(error.value)
 
 
-def test_a_batch_norms_reserved_outputs_are_refused():
+def test_a_batch_norms_last_output_has_no_value_to_fetch():
     graph_def = case("FusedBatchNormV3", IMAGE, *[floats(2)] * 4).graph_def()
-    with pytest.raises(Unsupported, match="output 3"):
-        passlens.load(graph_def).compile(fetch=["op:3"]).run()
+    with pytest.raises(Unsupported, match="output 5"):
+        passlens.load(graph_def).compile(fetch=["op:5"]).run()

@@ -8,6 +8,7 @@ from compiler.backends.numpy.kernels import (  # noqa: F401
     detection,
     elementwise,
     generators,
+    hashing,
     indexing,
     linear,
     microsoft_attention,
