@@ -7,6 +7,7 @@ import gc
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -15,8 +16,7 @@ from tensorboard.compat.proto.types_pb2 import DT_FLOAT
 
 import passlens
 
-SIZES = (2_500, 10_000, 20_000, 40_000, 80_000)
-REPEATS = 3
+SIZES = (2_500, 10_000, 40_000, 80_000)
 # A node's name, op and inputs.
 Row = tuple[str, str, Sequence[str]]
 Form = Callable[[int], Iterator[Row]]
@@ -79,8 +79,20 @@ def unordered(nodes: int) -> Iterator[Row]:
     yield from ((f"read{i}", "ReadVariableOp", ["v0", f"^read{i - 1}"]) for i in range(1, nodes // 2))
 
 
+def cpu_seconds(work: Callable[[], object]) -> float:
+    gc.collect()
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def sort_with_networkx(graph_def: GraphDef) -> list[str]:
+    links = nx.DiGraph((edge.removeprefix("^"), node.name) for node in graph_def.node for edge in node.input)
+    return list(nx.topological_sort(links))
+
+
 def measure(rows: list[Row]) -> tuple[float, float, int]:
-    """The least seconds of the stage and of its peer, and the number of hazards."""
+    """The least CPU seconds of the stage, with the verifier after it, and of its peer. Then the number of hazards."""
     graph_def = GraphDef()
     for name, op, inputs in [("x", "Placeholder", ()), *rows]:
         attrs = {"T" if op in ("Mul", "ResourceApplyGradientDescent") else "dtype": {"type": DT_FLOAT}}
@@ -90,15 +102,11 @@ def measure(rows: list[Row]) -> tuple[float, float, int]:
     for name in model.variables.declared:
         model.variables[name] = np.float32(0)
     ours, peers = [], []
-    for _ in range(REPEATS):
+    for _ in range(3 if len(rows) < 20_000 else 1):
         compilation = model.compile(targets=["end"])
         compilation.stage("inline")
-        gc.collect()
-        ours.append(compilation.stage("variable_states").seconds)
-        began = time.perf_counter()
-        links = nx.DiGraph((edge.removeprefix("^"), node.name) for node in graph_def.node for edge in node.input)
-        list(nx.topological_sort(links))
-        peers.append(time.perf_counter() - began)
+        ours.append(cpu_seconds(partial(compilation.stage, "variable_states")))
+        peers.append(cpu_seconds(partial(sort_with_networkx, graph_def)))
     return min(ours), min(peers), len(compilation.variable_states.hazards)
 
 

@@ -11,7 +11,7 @@ import passlens
 
 BACKENDS = ("onnxruntime", "numpy")
 F32, I32, I64, BOOL = types_pb2.DT_FLOAT, types_pb2.DT_INT32, types_pb2.DT_INT64, types_pb2.DT_BOOL
-RESOURCE = types_pb2.DT_RESOURCE
+RESOURCE, STRING = types_pb2.DT_RESOURCE, types_pb2.DT_STRING
 both_kinds = pytest.mark.parametrize("reference", [False, True], ids=["resource", "reference"])
 
 

@@ -145,6 +145,7 @@ class Program:
             for a, b in combinations(self.steps, 2)
             for variable in a.touched & b.touched & (a.written | b.written)
             if not closure.has_edge(a.name, b.name) and not closure.has_edge(b.name, a.name)
+            if not (a.kind == b.kind == "fill" and (a.keys, a.operand) == (b.keys, b.operand))
             if not any(x.kind == "probe" and variable in states[x.name] for x in (a, b))
         }
 

@@ -28,9 +28,9 @@ def state(
     """Show each variable's state and the writes that reach it. Exits with 1 if there is a hazard."""
     model = compiling.load()
     compilation = (compiling if at is None else _reaching(compiling, model, node_name(at))).compile(model)
-    stages = compile_up_to(compilation, "inline")
+    compile_up_to(compilation, "variable_states" if model.variables.declared else "inline")
     # The edge that is broken may be the very one that orders two accesses.
-    if dangling := [fault for fault in stages[-1].faults if fault.kind is FaultKind.DANGLING]:
+    if dangling := [fault for fault in compilation.stage("inline").faults if fault.kind is FaultKind.DANGLING]:
         raise BadInput(dangling[0].message)
     states = compilation.variable_states
     found = states.after(at)

@@ -88,7 +88,8 @@ class Analysis:
         return (x for x in self._sets.get(access.variable.name, ()) if not self.precedence.precedes(access, x))
 
     def before(self, node: NodeId, name: str) -> State:
-        return self.when_done(self.earlier[node], name)
+        own = next((x for x in self.accesses_of.get(node, ()) if x.variable.name == name), None)
+        return self._seen[own] if own else self._state(name, self.precedence.up_to(node, name), self.earlier[node])
 
     def after(self, node: NodeId, name: str) -> State:
         return self.when_done([node], name)

@@ -87,11 +87,17 @@ class _Finder:
 
     def _races(self, name: str, accesses: Sequence[Access]) -> Iterator[Hazard]:
         writes = caring = 0
+        alike: dict[object, int] = {}
         for place, access in enumerate(accesses):
             # Once there is a value, no write changes the answer to whether there is one.
             if access.role is Role.PROBE and self._analysis.seen_by(access).initialized:
                 continue
             rivals = caring if access.role.writes else writes
+            # A SavedModel often fills a table twice from one file, and the order of the two makes no difference.
+            if access.variable.is_table and access.role is Role.SET:
+                essence = self._essence(access.node)
+                rivals &= ~alike.get(essence, 0)
+                alike[essence] = alike.get(essence, 0) | 1 << place
             for other in members(rivals ^ rivals & self._precedence.before(access)):
                 yield self._race(accesses[other], access)
             caring |= 1 << place
@@ -145,11 +151,19 @@ class _Finder:
 
     def _essence(self, write: Node) -> object:
         """Equal for two imports that are sure to fill a table alike."""
-        constants = {value: self._analysis.graph.constant(value) for value in write.inputs[1:]}
-        operands = (
-            value if constants[value] is None else attribute_key(constants[value]) for value in write.inputs[1:]
-        )
-        return *operands, repr(sorted(item for item in write.attrs.items() if not item[0].startswith(("_", "T"))))
+        settings = sorted(item for item in write.attrs.items() if not item[0].startswith(("_", "T")))
+        return *map(self._operand_key, write.inputs[1:]), repr(settings)
+
+    def _operand_key(self, value: ValueId) -> object:
+        graph = self._analysis.graph
+        if (constant := graph.constant(value)) is not None:
+            return attribute_key(constant)
+        source = graph.producer(value)
+        # Two reads that see one write differ only by a race, which is reported for their own variable.
+        if source and source.op == "tf::ReadVariableOp" and source.id in self._analysis.accesses_of:
+            read = self._analysis.accesses_of[source.id][0]
+            return read.variable.name, tuple(write.id for write in self._analysis.seen_by(read).writes)
+        return value
 
     def _type_hazard(self, access: Access) -> Hazard | None:
         node, variable = access.node, access.variable

@@ -51,6 +51,8 @@ def test_each_state_follows_from_offering_the_states_of_the_inputs():
         offered = program.states()
         for step in (x for x in program.steps if x.kind != "fetch"):
             before = states.before(step.name)
+            node = next(x.id for x in states.analysis.order if x.name == step.name)
+            assert before == {name: states.analysis.before(node, name) for name in before}, (seed, step)
             for variable, state in states.after(step.name).items():
                 counter, winner = offered[step.name].get(variable, (0, None))
                 assert brief(state) == (counter, program.latest_writes(step, variable), winner), (seed, step)

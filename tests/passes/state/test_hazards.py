@@ -10,6 +10,7 @@ from tests.support.state_graphs import (
     F32,
     I32,
     RESOURCE,
+    STRING,
     Net,
     assert_gives,
     both_kinds,
@@ -212,6 +213,19 @@ def test_an_import_that_waits_for_the_look_up_is_no_fallback():
     assert hazards_of(net.compile("find", "late")) == [("uninitialized", "t", "find")]
     net.fill("early", "t", [1], [10])
     assert_gives(lambda: net.compile("find", "late early"), find=[10])
+
+
+def test_two_imports_of_one_file_do_not_race_unless_its_name_changes():
+    net = Net()
+    net.table("t")
+    net.variable("path", dtype=dtype(STRING))
+    for name in "ab":
+        net.op(name, "InitializeTableFromTextFileV2", "t", net.read(f"{name}/path", "path", type_=STRING))
+    net.set("rename", "path", np.array("other.txt", object), "a/path", type_=STRING)
+    race = ("write against write", "t", "a", "b")
+    assert race not in hazards_of(net.compile(targets="a b"))
+    net.node("b/path").input.append("^rename")
+    assert race in hazards_of(net.compile(targets="a b"))
 
 
 def test_the_state_ahead_of_a_call_and_behind_one_that_ignores_an_input():

@@ -1,5 +1,8 @@
 """The cases that define the analysis: a chain, unordered writes, a table, and what a plain counter rule gets wrong."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -219,6 +222,7 @@ def test_two_different_fallbacks_are_refused(keys, values):
 def test_two_equal_fallbacks_are_taken():
     net = with_table(())
     net.fill("other", "t", [1, 2], [10, 20])
+    assert hazards_of(net.compile(targets="import other")) == []
     assert_gives(lambda: net.compile("find"), find=[20, -1, 10])
 
 
@@ -256,3 +260,8 @@ def test_writes_in_two_branches_are_refused_and_not_picked_by_counter(reference)
     assert (states.hazards, states.inconclusive) == ([], {"v": "'write0' writes it inside a branch or loop"})
     with pytest.raises(passlens.Unsupported):
         net.compile("r").run({})
+
+
+def test_the_python_example_of_the_manual_runs():
+    manual = (Path(__file__).parents[3] / "docs/variables.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
