@@ -77,3 +77,9 @@ def lowest(dtype: np.dtype[Any]) -> Any:
 
 def highest(dtype: np.dtype[Any]) -> Any:
     return True if dtype.kind == "b" else np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+
+
+def encoded(strings: Array) -> Array:
+    """Each string as bytes. One that is no UTF-8 is held as bytes already."""
+    items = [x.encode(errors="surrogateescape") if isinstance(x, str) else x for x in strings.flat]
+    return np.array(items, object).reshape(strings.shape)

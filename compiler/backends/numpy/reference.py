@@ -32,7 +32,6 @@ _TRUSTED = {
         "SwiGLU",
         "TensorScatter",
         "TfIdfVectorizer",
-        "Unique",
         "Unpack",
     },
     "ai.onnx.preview": {"FlexAttention"},

@@ -33,6 +33,8 @@ def state_to_values(gate: Gate) -> None:
             conversion.convert(node, analysis.accesses_of[node.id])
         if node.id in fetches:
             conversion.convert_fetch(fetches[node.id])
+    for name, reason in conversion.kept.items():
+        gate.decline(state_to_values.function, analysis.handles.declarations[name][0], reason)
     drop_spent_control_edges(gate, conversion.left)
     remove_handles(gate, analysis)
 
@@ -47,8 +49,8 @@ class _Conversion:
         self._variable_of = analysis.handles.variable_of
         self._ports = Ports(gate, analysis)
         # Why a variable is left as it is. Once a write of it cannot be converted, no later access can.
-        self._kept = dict(analysis.handles.kept)
-        self._kept |= {x.variable: x.message for x in gate.graph.table(HAZARDS).values() if x.kind is HazardKind.TYPE}
+        self.kept = dict(analysis.handles.kept)
+        self.kept |= {x.variable: x.message for x in gate.graph.table(HAZARDS).values() if x.kind is HazardKind.TYPE}
         # The nodes that still read or write through a handle.
         self.left: set[NodeId] = set()
 
@@ -57,7 +59,7 @@ class _Conversion:
             return
         self.left.add(node.id)
         for variable in (access.variable for access in accesses if access.role.writes):
-            self._kept.setdefault(variable.name, f"its write {node.name!r} could not become a value")
+            self.kept.setdefault(variable.name, f"its write {node.name!r} could not become a value")
             self._ports.forget_write(variable)
 
     def convert_fetch(self, fetch: Access) -> None:
@@ -75,8 +77,8 @@ class _Conversion:
 
     def _prepare(self, node: Node, accesses: Sequence[Access]) -> bool:
         """Add the inputs that these accesses need. Tells whether they can be converted."""
-        for variable in (access.variable for access in accesses if access.variable.name in self._kept):
-            reason = f"the {variable.kind} {variable.name!r} stays as it is: {self._kept[variable.name]}"
+        for variable in (access.variable for access in accesses if access.variable.name in self.kept):
+            reason = f"the {variable.kind} {variable.name!r} stays as it is: {self.kept[variable.name]}"
             self._gate.decline(state_to_values.function, node, reason)
             return False
         for access in accesses:

@@ -1,7 +1,10 @@
 """Reads, assignments and scatters of variables. Those that need ranks become pure TensorFlow ops, to translate next."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from compiler.errors import BadInput
 from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.ir.graph import TYPES
@@ -58,23 +61,22 @@ def assign_sub(b: Rewriter, variable: Cell, amount: Value) -> None:
 @stateful("ResourceGather", role=Role.READ)
 def gather(b: Rewriter, variable: Cell, indices: Value, *, batch_dims: int) -> Value:
     """It gathers from the value that the variable has at this point."""
-    axis = b.constant(batch_dims)
     if batch_dims < 0:
-        axis = b.op("Size", b.op("Shape", indices)) + axis
-    return _pure(b, "GatherV2", variable.value, indices, axis, batch_dims=batch_dims)
+        raise BadInput(f"its batch_dims cannot be {batch_dims}")
+    return _pure(b, "GatherV2", variable, indices, b.constant(batch_dims), batch_dims=batch_dims)
 
 
 @stateful("ResourceGatherNd", role=Role.READ)
 def gather_nd(b: Rewriter, variable: Cell, indices: Value) -> Value:
     """It gathers from the value that the variable has at this point."""
-    return _pure(b, "GatherNd", variable.value, indices)
+    return _pure(b, "GatherNd", variable, indices)
 
 
 @stateful(*(f"{prefix}Scatter{kind}" for prefix in _PREFIXES for kind in _SCATTERS), role=Role.UPDATE)
 def scatter(b: Rewriter, variable: Cell, rows: Value, updates: Value) -> None:
     """From here on, the variable is a copy of its old value with these rows changed."""
     old, kind = variable.value, b.root.op_type.rpartition("Scatter")[2]
-    variable.value = _pure(b, f"TensorScatter{kind}", old, row_indices(b, rows), _per_row(b, old, rows, updates))
+    variable.value = _pure(b, f"TensorScatter{kind}", variable, row_indices(b, rows), _per_row(b, old, rows, updates))
 
 
 @stateful(*(f"{prefix}Scatter{kind}" for prefix in _PREFIXES for kind in ("Mul", "Div")), role=Role.UPDATE)
@@ -97,7 +99,7 @@ def scatter_nd(b: Rewriter, variable: Cell, indices: Value, updates: Value, *, b
     """From here on, the variable is a copy of its old value with these slices changed."""
     op = f"TensorScatter{b.root.op_type.rpartition('ScatterNd')[2]}"
     places = _never_wrapping(b, indices)
-    variable.value = _pure(b, op, variable.value, places, updates, bad_indices_policy=bad_indices_policy)
+    variable.value = _pure(b, op, variable, places, updates, bad_indices_policy=bad_indices_policy)
 
 
 def row_indices(b: Rewriter, rows: Value) -> Value:
@@ -126,7 +128,10 @@ def _fitting(b: Rewriter, value: Value, declared: TensorType) -> Value:
     return with_shape(b, value, b.op("Where", sizes < 0, own, sizes))
 
 
-def _pure(b: Rewriter, op: str, data: Value, *others: Value, **attrs: int | str) -> Value:
-    result = b.node(f"tf::{op}", [data, *others], attrs)[0]
-    b.graph.put(TYPES, result.id, TensorType(data.dtype))
+def _pure(b: Rewriter, op: str, variable: Cell, *others: Value, **attrs: int | str) -> Value:
+    result, dtype = b.node(f"tf::{op}", [variable.value, *others], attrs)[0], variable.variable.parts[0].dtype
+    # The builder would write a dtype as ONNX's number for it.
+    node = b.graph.nodes[b.added[-1]]
+    b.graph.set_node(replace(node, attrs={**node.attrs, "Tparams" if op.startswith("Gather") else "T": dtype}))
+    b.graph.put(TYPES, result.id, TensorType(dtype))
     return result

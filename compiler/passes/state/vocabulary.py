@@ -6,6 +6,7 @@ import numpy as np
 
 from compiler.errors import BadInput
 from compiler.ir.dtypes import DType
+from compiler.ir.node import attribute
 from compiler.ir.tensor import Array
 
 LINE_NUMBER, WHOLE_LINE = -1, -2
@@ -51,7 +52,9 @@ def _field(line: str, number: int, index: int, dtype: DType | None, delimiter: s
     if index >= len(fields) or index < WHOLE_LINE:
         raise IndexError(f"it has no column {index}")
     field = fields[max(index, 0)]
-    return field if dtype is DType.STRING else _number(field, is_float=dtype in (DType.FLOAT, DType.DOUBLE))
+    if dtype is DType.STRING:
+        return attribute(field.encode(errors="surrogateescape"))  # what is no UTF-8 stays bytes
+    return _number(field, is_float=dtype in (DType.FLOAT, DType.DOUBLE))
 
 
 def _number(field: str, is_float: bool) -> float:

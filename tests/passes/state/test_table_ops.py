@@ -75,6 +75,17 @@ def test_a_mutable_table(key, value, row):
     assert_same_story(lambda: table_graph(declare, keys, values, **attrs), steps)
 
 
+def test_keys_need_not_be_text():
+    def build():
+        table = ops.MutableHashTableV2(key_dtype="string", value_dtype="int32")
+        with tf.control_dependencies(
+            [ops.LookupTableImportV2(table_handle=table, keys=[b"\xff", b"a\0"], values=[1, 2])]
+        ):
+            ops.LookupTableFindV2(table_handle=table, keys=[b"a", b"a\0", b"\xff", b"\xfe"], default_value=0, name="y")
+
+    assert model_of(build).compile().run(backend="numpy").outputs["y"].tolist() == [0, 2, 1, 0]
+
+
 def test_the_first_versions_of_the_ops():
     def build():
         table = ops.HashTable(key_dtype="string", value_dtype="int64", shared_name="t", name="t")

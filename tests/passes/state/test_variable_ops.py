@@ -89,6 +89,18 @@ def test_scatter(kind, op, rows, updates, open_shape):
     assert_updates(kind, first, lambda *x: scatter(f"Scatter{op}", *x), open_shape, rows=rows, updates=updates)
 
 
+@pytest.mark.parametrize("op", ["Update", "Add", "Max", "Mul"])
+@pytest.mark.parametrize("dtype", ["f2", BFLOAT16, "i1", "u2", "i8"], ids=str)
+def test_a_scatter_keeps_the_dtype(op, dtype):
+    first, updates = ints(3, 2, low=1, high=4).astype(dtype), ints(2, 2, low=5, high=6).astype(dtype)
+    assert_updates("resource", first, lambda *x: scatter(f"Scatter{op}", *x), rows=i32([2, 0]), updates=updates)
+
+
+def test_a_fetched_handle_is_refused_with_advice():
+    with pytest.raises(passlens.Unsupported, match="its handle is fetched"):
+        model_of(lambda: handle("v", 1.0)).compile(fetch=["v"]).run()
+
+
 def test_many_repeated_rows_all_count():
     rows, updates = ints(20000, low=0, high=2), ints(20000, 32)
     assert_updates("resource", ints(3, 32), lambda *x: scatter("ScatterAdd", *x), rows=rows, updates=updates)

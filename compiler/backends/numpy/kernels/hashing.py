@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import require
+from compiler.backends.numpy.arrays import encoded, require
 from compiler.backends.numpy.registry import kernel
 from compiler.ir.ops import HASH_BUCKET
 from compiler.ir.tensor import Array
@@ -14,7 +14,7 @@ _MASK = 2**64 - 1
 @kernel(HASH_BUCKET)
 def hash_bucket(x: Array, *, buckets: int) -> Array:
     require(x.dtype == object and buckets > 0, "it needs strings, and at least one bucket")
-    hashes = [fingerprint(text.encode(errors="surrogateescape")) % buckets for text in x.flat]
+    hashes = [fingerprint(text) % buckets for text in encoded(x).flat]
     return np.array(hashes, np.int64).reshape(x.shape)
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from compiler.backends.numpy.arrays import along, axis_of, check_size, require, scalar, widened
+from compiler.backends.numpy.arrays import along, axis_of, check_size, encoded, require, scalar, widened
 from compiler.backends.numpy.registry import kernel
 from compiler.ir.tensor import Array
 
@@ -74,6 +74,16 @@ def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: Reduction
     # A leading axis of size 1 lets a tuple of no indices address the whole tensor.
     index = (np.zeros((1, *indices.shape[:-1]), np.intp), *np.moveaxis(indices[None], -1, 0))
     return _scatter(x[None], index, updates[None], reduction).reshape(x.shape)
+
+
+@kernel("Unique")
+def unique(x: Array, *, axis: int | None = None, sorted: int) -> tuple[Array, Array, Array, Array]:
+    source, along = (x.ravel(), 0) if axis is None else (x, axis_of(axis, x.ndim))
+    # numpy compares whole rows only if they are numbers, so each element stands in by its rank.
+    ranks = np.unique(encoded(source) if x.dtype == object else source, return_inverse=True)[1].reshape(source.shape)
+    _, first, inverse, counts = np.unique(ranks, True, True, True, along if source.ndim > 1 else None)
+    order = np.arange(len(first)) if sorted else np.argsort(first)
+    return source.take(first[order], along), first[order], np.argsort(order)[inverse.ravel()], counts[order]
 
 
 @kernel("Compress")
