@@ -1,6 +1,7 @@
 """What the colours of the boxes mean."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
 from compiler.ir.node import Node, NodeId
@@ -57,19 +58,29 @@ _FAMILIES = {
         ConstantOfShape Constant Const SpaceToDepth DepthToSpace SpaceToBatchND BatchToSpaceND Resize Upsample
         ResizeBilinear ResizeNearestNeighbor Placeholder PlaceholderWithDefault StopGradient""",
     Tone("control, state", *_LIME): """If Loop Scan SequenceMap While StatelessWhile StatelessIf Case Switch Merge Enter
-        Exit NextIteration LoopCond PartitionedCall StatefulPartitionedCall NoOp Assert Variable VariableV2 VarHandleOp
-        ReadVariableOp Assign AssignAdd AssignSub AssignVariableOp AssignAddVariableOp AssignSubVariableOp""",
+        Exit NextIteration LoopCond PartitionedCall StatefulPartitionedCall NoOp Assert""",
 }
 _FAMILY_OF = {op: tone for tone, ops in _FAMILIES.items() for op in ops.split()}
+_STATE_OP = re.compile(
+    "Table|Var[A-Z]|Variable|^Resource|^Assign|Apply[A-Z]|^Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)"
+)
 _OTHER = Tone("other", *_WHITE)
 
 
 def _family(node: Node) -> Tone:
-    return _FAMILY_OF["If"] if node.bodies else _FAMILY_OF.get(node.op) or _FAMILY_OF.get(node.op_type, _OTHER)
+    if node.bodies or (node.domain == "tf" and _STATE_OP.search(node.op_type)):
+        return _FAMILY_OF["If"]
+    return _FAMILY_OF.get(node.op) or _FAMILY_OF.get(node.op_type, _OTHER)
 
 
 BY_FAMILY = Colouring("op family", _family)
 _BACKEND_COLOURS = {"onnxruntime": _BLUE, "numpy": _SAND, RUNTIME: _LIME}
+
+
+def with_idle(idle: Container[NodeId]) -> Colouring:
+    """By op family, but pale for the nodes that the entry point does not run."""
+    pale = Tone("not in this entry point", "#ffffff", "#d3d8df")
+    return Colouring(BY_FAMILY.name, lambda node: pale if node.id in idle else _family(node))
 
 
 def by_backend(placements: Mapping[NodeId, Placement]) -> Colouring:

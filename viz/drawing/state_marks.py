@@ -68,7 +68,7 @@ class StateMarks:
             name, node = access.variable.name, self.graph.nodes.get(access.node.id) or self.stand_in(access.node)
             is_wanted = not access.is_fetch and (name == self.variable or analysis.is_written(name))
             # Once an access is a plain value, its edges tell what it sees.
-            if is_wanted and node is not None and node.op == access.node.op:
+            if is_wanted and name not in analysis.handles.unknown and node is not None and node.op == access.node.op:
                 seen = analysis.seen_by(access).counter
                 verb = f"#{seen} → #{analysis.counters[access]}" if access.role.writes else f"#{seen}"
                 lines[node.id].append(f"{shortened(name, 22)} {verb}")

@@ -8,11 +8,12 @@ from compiler.compilation.stage import Stage
 from compiler.ir.graph import NODES, Graph, file_position
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId
 from compiler.lowering.placement import Placement
+from compiler.passes.prune import needed_by
 from compiler.passes.state.analysis import ANALYSIS, Analysis
 from compiler.passes.state.hazards import HAZARDS, Hazard
 from viz.drawing.dot import to_dot
 from viz.drawing.moment import Moment
-from viz.drawing.palette import BY_FAMILY, Colouring, by_backend
+from viz.drawing.palette import BY_FAMILY, Colouring, by_backend, with_idle
 from viz.drawing.parts import enclosing_bodies, neighbourhood
 from viz.drawing.scene import Scene, Subject
 from viz.drawing.scopes import Cuts, Scope, open_within
@@ -182,6 +183,8 @@ class Sight:
             base = _folding_of(self._reference, self.body)[1]
             if tree.boxes(base) < _FEWEST_BOXES:
                 base = base | open_within(tree, _OVERVIEW_BOXES, _FEWEST_BOXES)
+        # A saver or an initializer would take the room of what the user came for.
+        base = base - {x.key for x in tree.descendants() if self.idle.issuperset(node.id for node in x.contents)}
         revealed = self.scopes_around([*self.selected, *self.changed, *self.states.highlighted[:_MOST_REVEALED]])
         newest = {*revealed, *view.open[-1:]}
         needed = {x.key for x in tree.descendants() if any(y.key in newest for y in (x, *x.descendants()))}
@@ -202,7 +205,18 @@ class Sight:
 
     @property
     def colouring(self) -> Colouring:
-        return by_backend(self.placements) if self.view.colour == "backend" else BY_FAMILY
+        if self.view.colour == "backend":
+            return by_backend(self.placements)
+        return with_idle(self.idle) if self.idle else BY_FAMILY
+
+    @cached_property
+    def idle(self) -> set[NodeId]:
+        """The nodes of the file's main graph that the entry point does not run, while they are still drawn."""
+        if self.stage.index > 1 or self.body != MAIN:
+            return set()
+        file, entry = self.source.graph, self.compilation.entry
+        needed, read = needed_by(file, entry, self.source.bindings)
+        return {node.id for node in file.members(MAIN) if node.id not in needed and read.isdisjoint(node.outputs)}
 
     @cached_property
     def _analysed(self) -> Graph:

@@ -48,6 +48,7 @@ class View:
     # Keys of boxes: see `Box.key`.
     select: tuple[str, ...] = ()
     variable: str = ""
+    variable_filter: str = ""
     # The user's departures from the default folding, oldest first.
     open: tuple[str, ...] = ()
     closed: tuple[str, ...] = ()

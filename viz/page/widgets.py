@@ -33,6 +33,10 @@ def name_link(node: Node) -> Child:
     return link(shortened(node.name, 40), does("reveal", value=f"n{node.id}"), node.name)
 
 
+def variable_link(name: str) -> Child:
+    return link(html.B(shortened(name, 44)), does("select_variable", value=name), name)
+
+
 def section(title: str, *children: Child, aside: Child = None) -> Child:
     """Nothing, if it has no content."""
     content = [child for child in children if child is not None and child != []]

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from compiler.compilation.compilation import Compilation
 from compiler.compilation.restoring import restore
-from compiler.errors import BadInput
+from compiler.errors import BadInput, Unsupported, listing
 from compiler.model import Model
 from compiler.runtime.store import VariableStore
 from sample_models import load_path_or_sample
@@ -64,6 +64,7 @@ class Workspace:
         self._compilations: _Recent[Compiling] = _Recent(12, lambda job: job.cancel.set())
         self._runs: _Recent[Running] = _Recent(12, lambda job: job.cancel.set())
         self._stores: _Recent[VariableStore] = _Recent(32)
+        self._initializing: dict[Hashable, View] = {}
         self._first_tab = ""
         self._uploads = tempfile.TemporaryDirectory(prefix="passlens-")
 
@@ -96,16 +97,17 @@ class Workspace:
         model = self.model(view)
         if not model.variables.declared:
             return model.variables
-        initializing = (view.init, view.inputs, view.seed) if view.init else None
-        own = not view.owner and not view.init
+        key, own = (view.file, view.owner, view.init), not view.owner and not view.init
+        # New inputs must not drop the values that runs have left. They serve the initializers after the next reset.
+        self._initializing[key] = view
         return self._stores.get(
-            (view.file, view.owner, initializing), lambda: model.variables if own else _new_store(model, view)
+            key, lambda: model.variables if own else _new_store(model, lambda: self._initializing[key])
         )
 
     def compiling(self, view: View) -> Compiling:
         """It starts again when a run or a reset has changed a variable that it relied on."""
         options, variables = view.options, self.variables(view)
-        key = (view.file, repr(options), variables if variables.declared else None)
+        key = (view.file, repr(options), variables if variables.declared else None, view.init and view.inputs)
         if (known := self._compilations.items.get(key)) is not None and not known.compilation.is_current:
             self._compilations.drop(key, known)
         return self._compilations.get(key, lambda: Compiling(Compilation(self.model(view).source, options, variables)))
@@ -131,10 +133,14 @@ class Workspace:
         self._uploads.cleanup()
 
 
-def _new_store(model: Model, view: View) -> VariableStore:
+def _new_store(model: Model, latest: Callable[[], View]) -> VariableStore:
     def fill(store: VariableStore) -> None:
         restore(model.source, store)
+        view = latest()
         inputs = Path(view.inputs).expanduser() if view.inputs else None
-        Compilation(model.source, view.options, store).initialize(view.init, inputs, seed=view.seed)
+        try:
+            Compilation(model.source, view.options, store).initialize(view.init, inputs, seed=view.seed)
+        except (BadInput, Unsupported) as error:
+            raise type(error)(f"Running {listing(view.init, 3)} first has failed. {error}") from None
 
     return VariableStore(model.variables.declared, fill)

@@ -8,7 +8,7 @@ import passlens
 from sample_models import counter
 from sample_models.graphdef_writer import FLOAT, Writer
 from tests.support.svg import parts
-from viz.page.node_states import analysed_nodes, states_around
+from viz.page.node_states import analysed_groups, states_around
 from viz.page.panels import side
 from viz.page.panels.variable_charts import value_series
 
@@ -27,7 +27,7 @@ def sample(new_tab):
 
 def around(tab, name):
     sight = tab.do("select", value=tab.key_of(name)).sight
-    (found,) = states_around(sight.analysis, analysed_nodes(sight.analysis, sight.selected[0]))
+    (found,) = states_around(sight.analysis, *analysed_groups(sight.analysis, sight.selected[0]))
     return [(state.counter, [node.name for node in state.writes]) for state in (found.before, found.after)]
 
 
@@ -38,7 +38,7 @@ def test_a_selected_node_has_the_same_states_at_every_stage(sample, stage):
     assert around(tab, "increment/add") == [(1, []), (2, ["increment/add"])]
     assert around(tab, "increment/after") == [(2, ["increment/add"])] * 2
     assert tab.view.tab == "variables"
-    assert "'increment/add' is the last write" in panel(tab)
+    assert "It is the last write" in panel(tab)
 
 
 def test_a_node_of_another_signature_says_so(sample):
@@ -102,9 +102,12 @@ def test_a_graph_without_values_says_which_node_to_run_first(new_tab, tmp_path):
     (tmp_path / "counter.pb").write_bytes(counter.build())
     tab = new_tab().do("restore", value=f"model={tmp_path / 'counter.pb'}&fetch=increment/after&tab=variables")
     assert "--init init" in tab.run().error
+    assert "Run 'init' first" in panel(tab)
+    assert tab.do("add_init", value="init").run().result.outputs["increment/after"] == 1
     assert "no node named 'nit'" in tab.attempt("configure", form={"init": "nit"})
     assert tab.run(init="init\nincrement/add").result.outputs["increment/after"] == 2
     assert tab.sight.hazards == []
+    assert tab.run(seed="1").result.outputs["increment/after"] == 3
 
 
 def test_an_unknown_signature_in_a_link_is_left_out(new_tab):
@@ -119,3 +122,80 @@ def test_many_variables_fold_into_one_box(workspace, new_tab):
     net.node("sum", "AddN", *reads, T=FLOAT)
     tab = new_tab().do("restore", value=f"model={workspace.hand_over(passlens.load(net.finish()))}")
     assert {box.title for box in tab.sight.scene.boxes.values()} == {"variables", "AddN", "NoOp"}
+
+
+def test_a_racing_read_says_what_the_run_gives_it(sample):
+    tab = sample("race")
+    sight = tab.do("select", value=tab.key_of("audit")).sight
+    (found,) = states_around(sight.analysis, *analysed_groups(sight.analysis, sight.selected[0]))
+    applied = [node.name for node in found.applied or found.before.writes]
+    assert tab.run().result.outputs["audit"] == 11 + 100 * ("deposit_100" in applied)
+    assert ("our run first applies" in panel(tab)) == ("deposit_100" in applied)
+
+
+def test_a_hazards_node_is_shown_even_after_it_has_been_folded_away(sample):
+    tab = sample("race")
+    key = tab.key_of("deposit_100")
+    assert tab.do("go_to", stage="remove_dead_code").do("reveal", value=key).sight.selected[0].name == "deposit_100"
+
+
+def test_the_input_and_output_for_a_variable_select_it(sample):
+    tab = sample("counter").do("go_to", stage="state_to_values")
+    ports = [key for key, box in tab.sight.scene.boxes.items() if box.kind == "port" and "count" in box.title]
+    assert [tab.do("select_variable", value="").do("select", value=key).view.variable for key in ports] == ["count"] * 2
+
+
+def test_a_run_that_writes_nothing_still_offers_the_reset(sample):
+    tab = sample("counter")
+    tab.run()
+    tab.do("choose_signature", value="get").run()
+    assert all(words in panel(tab) for words in ("wrote 0 variables", "reset_variables"))
+
+
+def test_the_file_shows_which_nodes_the_signature_runs(sample):
+    tab = sample("counter").do("choose_signature", value="get")
+    boxes = tab.sight.scene.boxes.values()
+    assert {box.tooltip.partition("\n")[0] for box in boxes if box.tone.label != "not in this entry point"} == {
+        "count",
+        "get",
+    }
+
+
+@pytest.fixture(scope="module")
+def calls_and_loops(tmp_path_factory):
+    import tensorflow as tf
+
+    module = tf.Module()
+    module.total = tf.Variable(0.0, name="total")
+    bump = tf.function(lambda: module.total.assign_add(1.0))
+
+    def twice():
+        bump(), bump()
+        return module.total.read_value()
+
+    def loop():
+        tf.while_loop(lambda i: i < 3, lambda i: [i + tf.cast(module.total.assign_add(1.0), tf.int32)], [0])
+        return module.total.read_value()
+
+    folder = tmp_path_factory.mktemp("calls")
+    signatures = {function.__name__: tf.function(function, input_signature=[]) for function in (twice, loop)}
+    tf.saved_model.save(module, str(folder), signatures=signatures)
+    return folder
+
+
+def additions(tab):
+    return [f"n{node.id}" for node in tab.sight.moment.after.nodes.values() if node.op == "tf::AssignAddVariableOp"]
+
+
+def test_a_node_of_a_function_has_states_for_each_call(new_tab, calls_and_loops):
+    tab = new_tab().do("restore", value=f"model={calls_and_loops}&signature=twice&stage=prune&tab=variables")
+    (key,) = additions(tab)
+    assert all(words in panel(tab.do("reveal", value=key)) for words in ("call 1 of 2", "call 2 of 2", "#3"))
+
+
+def test_a_variable_that_a_loop_writes_is_not_given_a_state(new_tab, calls_and_loops):
+    tab = new_tab().do("restore", value=f"model={calls_and_loops}&signature=loop&stage=inline&tab=variables")
+    read = next(node for node in tab.sight.moment.after.members(0) if node.op == "tf::ReadVariableOp")
+    text = panel(tab.do("reveal", value=f"n{read.id}"))
+    assert ("Not known" in text, "May be written" in text, "the stored value" in text) == (True, True, False)
+    assert "body of a branch or loop" in panel(tab.do("reveal", value=additions(tab)[0]))

@@ -17,13 +17,21 @@ def _by_name(*functions: Callable[..., View]) -> dict[str, Callable[..., View]]:
 
 
 _OPENING = _by_name(opening.restore, opening.open_model, opening.open_uploaded)
-_ACTIONS = {
-    **_by_name(stepping.go_to, stepping.list_steps, stepping.step_stage, stepping.step_rewrite),
-    **_by_name(looking.select, looking.reveal, looking.select_variable, looking.enter, looking.leave, looking.focus),
-    **_by_name(looking.toggle_scope, looking.fold_all, looking.unfold_all, looking.set_field, looking.show_more),
-    **_by_name(configuring.switch_pass, configuring.choose_signature, configuring.keep_form, configuring.configure),
-    **_by_name(configuring.run, configuring.reset_variables, configuring.edit_entry),
-}
+_ACTIONS = _by_name(
+    *(stepping.go_to, stepping.list_steps, stepping.step_stage, stepping.step_rewrite),
+    *(
+        looking.select,
+        looking.reveal,
+        looking.enter,
+        looking.leave,
+        looking.focus,
+        looking.set_field,
+        looking.show_more,
+    ),
+    *(looking.toggle_scope, looking.fold_all, looking.unfold_all, looking.select_variable, looking.filter_variables),
+    *(configuring.switch_pass, configuring.choose_signature, configuring.edit_entry, configuring.add_init),
+    *(configuring.keep_form, configuring.configure, configuring.run, configuring.reset_variables),
+)
 
 
 def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:

@@ -64,6 +64,13 @@ def choose_signature(sight: Sight, value: str) -> View:
     return _recompiled(sight, replace(sight.view, signature=value, fetch=(), feed=(), target=(), dim=(), shape=()))
 
 
+def add_init(sight: Sight, value: str) -> View:
+    """One node on each line."""
+    view = sight.view.with_text("init", *sight.view.init, *value.splitlines())
+    check_options(view, sight.source)
+    return replace(view, run="", rewrite=0)
+
+
 def reset_variables(sight: Sight) -> View:
     if sight.running and not sight.running.done.is_set():
         raise BadInput("Stop the run first.")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from compiler.errors import BadInput
+from compiler.ir.node import MAIN
+from compiler.ir.state import STATE_INPUTS, STATE_OUTPUTS
 from viz.drawing.parts import enclosing_bodies
 from viz.drawing.scopes import open_within
 from viz.page.actions.keys import changed_keys, toggled, with_open, without
@@ -25,6 +27,8 @@ def show_more(sight: Sight) -> View:
 
 def select(sight: Sight, value: str, add: bool = False) -> View:
     """A box that is on screen."""
+    if not add and (name := _variable_behind(sight, value)):
+        return replace(sight.view, select=(value,), variable=name, tab="variables")
     keys = toggled(sight.view.select, value) if add else (value,) if value else ()
     view = replace(
         sight.view,
@@ -40,6 +44,8 @@ def reveal(sight: Sight, value: str, stage: str | None = None) -> View:
     there = sight if stage is None else sight.moved_to(go_to(sight, stage))
     graph, value_id = there.moment.after, id_in(value, "v")
     node = there.counterpart(value)
+    if node is None and stage is None and there.analysis and id_in(value, "n") in there.analysis.earlier:
+        return reveal(sight, value, "variable_states")  # the Variables tab names nodes that later stages have lost
     if value_id is not None:
         node = graph.producer(value_id) or next(iter(graph.users(value_id)), None)
     view = replace(there.view, select=(value,), tab=_tab_for_selection(there.view), aim="selection")
@@ -103,6 +109,20 @@ def focus(sight: Sight) -> View:
 def select_variable(sight: Sight, value: str) -> View:
     """Highlights its reads and writes. With no name, nothing is highlighted."""
     return replace(sight.view, variable=value, tab="variables", aim="variable", rows=View.rows)
+
+
+def filter_variables(sight: Sight, value: str) -> View:
+    return replace(sight.view, variable_filter=value.strip(), rows=View.rows)
+
+
+def _variable_behind(sight: Sight, key: str) -> str | None:
+    """Of an input or output that stands for a variable."""
+    graph, (_, is_output, place) = sight.moment.after, key.partition("_out")
+    if is_output and place.isdecimal() and int(place) < len(graph.main.outputs):
+        slot = graph.table(STATE_OUTPUTS).get(graph.main.output_names[int(place)])
+    else:
+        slot = graph.table(STATE_INPUTS).get(id_in(key, "v") or MAIN)
+    return slot.variable.name if slot and sight.body == MAIN else None
 
 
 def _tab_for_selection(view: View) -> str:

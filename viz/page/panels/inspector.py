@@ -16,9 +16,9 @@ from compiler.runtime.statistics import statistics_of
 from viz.drawing.moment import Mark
 from viz.drawing.scopes import Scope
 from viz.drawing.wording import constant_text, input_label, op_counts, op_title, shortened, type_text
+from viz.page.panels.node_state_view import touched_states
 from viz.page.panels.tensor_view import range_text, tensor_view
 from viz.page.panels.top_bar import export_row
-from viz.page.panels.variables_panel import touched_states
 from viz.page.sight import Sight, id_in
 from viz.page.widgets import (
     Child,

@@ -4,6 +4,7 @@ from dash import html
 
 from compiler.compilation.stage import Stage
 from compiler.errors import counted
+from viz.drawing.wording import shortened
 from viz.page.sight import Sight
 from viz.page.widgets import Child, button, does, duration
 
@@ -77,7 +78,7 @@ def _steps(stage: Stage, current: int, page: int) -> Child:
             [
                 html.Span(number, className="number"),
                 rewrite.rule,
-                html.Div(rewrite.root.name if rewrite.root else None),
+                html.Div(shortened(rewrite.root.name, 32) if rewrite.root else None),
             ],
             does("go_to", stage=stage.name, rewrite=number),
             "step" + " current" * (number == current),

@@ -74,21 +74,25 @@ def model_title(sight: Sight) -> Child:
 
 
 def entry_menu(sight: Sight) -> Child:
-    """Only a model with signatures has one."""
+    """Only a model with signatures or variables has one."""
     view, source = sight.view, sight.source
-    if not source.signatures:
+    if not source.signatures and not sight.compilation.variables.declared:
         return None
     items = [
         _item(key, f"{listing(entry.feeds, 3)} → {listing(entry.fetches, 3)}", does("choose_signature", value=key))
         for key, entry in list(source.signatures.items())[:_MOST_SIGNATURES]
     ]
     items += [
-        dmc.MenuDivider(),
+        dmc.MenuDivider() if items else None,
         _item("Another entry point…", "Name tensors and nodes in the Run tab", does("edit_entry")),
     ]
     current = next((key for key, entry in source.signatures.items() if entry is source.entry), "default")
     label = "your own" if view.fetch or view.target else shortened(current, 22)
-    return menu([html.Span("Signature", className="muted"), label], html.Div(items, className="long-menu"), 320)
+    return menu(
+        [html.Span("Signature" if source.signatures else "Entry point", className="muted"), label],
+        html.Div(items, className="long-menu"),
+        320,
+    )
 
 
 def run_label(running: Running | None) -> str:

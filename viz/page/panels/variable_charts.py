@@ -34,8 +34,13 @@ def version_chart(analysis: Analysis, accesses: Sequence[Access], racing: Contai
         "text": [html.escape(shortened(x.node.name, 40)) for x in accesses],  # plotly reads markup
         "hovertemplate": "%{text}: #%{y}<extra></extra>",
     }
-    title = "In order: ■ makes a version, ○ sees one" + ", red has a hazard" * bool(racing)
-    return chart(title, [trace], x=whole_numbers(len(accesses)), y=whole_numbers(max(versions) - min(versions)))
+    title = "Version by turn: ■ makes one, ○ sees one" + ", red has a hazard" * bool(racing)
+    return chart(
+        title,
+        [trace],
+        x=whole_numbers(len(accesses)),
+        y=whole_numbers(max(versions) - min(versions)) | {"tickprefix": "#"},
+    )
 
 
 def value_series(store: VariableStore, name: str) -> dict[str, tuple[list[int], list[float | None]]]:
@@ -90,4 +95,6 @@ def _over_runs(title: Child, series: dict[str, tuple[list[int], list[float | Non
         for label, (runs, values) in series.items()
     ]
     runs = next(iter(series.values()))[0]
-    return chart(title, traces, 90, x=whole_numbers(runs[-1] - runs[0]))
+    return chart(
+        title, traces, 90, x=whole_numbers(runs[-1] - runs[0]) | {"tickprefix": "run ", "showtickprefix": "first"}
+    )

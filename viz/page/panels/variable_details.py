@@ -7,16 +7,17 @@ from compiler.ir.state import Stored, Variable
 from compiler.passes.state.analysis import Analysis
 from compiler.passes.state.handles import Access
 from viz.drawing.wording import first_elements
+from viz.page.node_states import in_run_order
 from viz.page.panels.tensor_view import tensor_view
 from viz.page.panels.variable_charts import value_chart, version_chart
 from viz.page.sight import Sight
 from viz.page.widgets import Child, button, callout, code, does, facts, heading, link, muted, name_link, rows, section
 
 
-def variable_details(sight: Sight, analysis: Analysis, variable: Variable, at_node: Child) -> list[Child]:
+def variable_details(sight: Sight, analysis: Analysis, variable: Variable, about_it: list[Child]) -> list[Child]:
     store, name = sight.compilation.variables, variable.name
     first, now = variable.starting_value(store.first), variable.starting_value(store.snapshot())
-    accesses = analysis.precedence.accesses.get(name, [])
+    accesses = in_run_order(analysis, name)
     listed = [_access(analysis, access) for access in accesses[: sight.view.rows]]
     racing = {node.id for hazard in sight.hazards if hazard.variable == name for node in hazard.nodes}
     reset = button("Reset all", does("reset_variables"), "chip") if store.runs else None
@@ -24,10 +25,10 @@ def variable_details(sight: Sight, analysis: Analysis, variable: Variable, at_no
         link("‹ All variables", does("select_variable", value="")),
         heading([variable.kind.capitalize(), html.Span(variable.type_text, className="aside")], name),
         facts([("First value", f"from {first.origin}" if first else "none")]),
-        at_node,
+        *about_it,
         section(
             "Versions in one run",
-            version_chart(analysis, accesses, racing) if accesses[1:] else None,
+            version_chart(analysis, accesses, racing) if accesses[1:] and analysis.is_written(name) else None,
             rows(listed, len(accesses)) or muted("This entry point neither reads nor writes it."),
         ),
         section(
@@ -44,6 +45,7 @@ def _access(analysis: Analysis, access: Access) -> list[Child]:
     seen = analysis.seen_by(access)
     found = f"#{seen.counter}" if seen.initialized else "no value"
     what = f"{found} → #{analysis.counters[access]}" if access.role.writes else found
+    what = "not known" if access.variable.name in analysis.handles.unknown else what
     verb = "fetch" if access.is_fetch else "write" if access.role.writes else "read"
     return [html.Span([html.B(f"{verb} "), name_link(access.node)]), code(what)]
 
@@ -54,7 +56,7 @@ def _contents(variable: Variable, stored: Stored, most: int) -> list[Child]:
     except PasslensError as error:
         return [callout(f"Its value cannot be read: {error}", "error")]
     if not variable.is_table:
-        return tensor_view(arrays[0])
+        return tensor_view(arrays[0]) if arrays[0].size != 1 else [html.Pre(first_elements(arrays[0], 1))]
     keys, values = arrays
     entries = [
         [code(first_elements(keys[row, ...], 1)), code(first_elements(values[row, ...], 4))]

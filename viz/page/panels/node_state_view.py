@@ -1,0 +1,78 @@
+"""The states of the variables before and after one node."""
+
+from collections.abc import Callable, Sequence
+
+from dash import html
+
+from compiler.ir.node import MAIN, Node
+from compiler.passes.state.analysis import Analysis, State
+from viz.drawing.wording import shortened
+from viz.page.node_states import Around, analysed_groups, states_around
+from viz.page.sight import Sight
+from viz.page.widgets import Child, muted, name_link, rows, section, variable_link
+
+_MOST_WRITES = 4
+# A state takes about as much room as this many rows of a list.
+ROWS_PER_CARD = 5
+
+
+def states_at_selection(sight: Sight, analysis: Analysis) -> Child:
+    if not sight.selected:
+        return None if sight.view.variable else muted("Click a node to see the states around it.")
+    node, chosen = sight.selected[0], sight.view.variable
+    listed = _listed(sight, analysis, node, lambda x: chosen in ("", x.after.variable.name))
+    return section("At the selected node", listed or muted(_why_none(analysis, node)), aside=shortened(node.name, 26))
+
+
+def touched_states(sight: Sight, node: Node) -> Child:
+    """For the inspector: only the variables that the node reads or writes."""
+    return sight.analysis and section("Variables", _listed(sight, sight.analysis, node, lambda x: x.touches))
+
+
+def _why_none(analysis: Analysis, node: Node) -> str:
+    if node.parent != MAIN and node.id in analysis.graph.nodes:
+        return "This node lies in the body of a branch or loop, where states are not followed."
+    if analysed_groups(analysis, node):
+        return "This entry point does not use the selected variable."
+    return f"This entry point does not run {node.name!r}."
+
+
+def _listed(sight: Sight, analysis: Analysis, node: Node, wanted: Callable[[Around], bool]) -> Child:
+    most, groups = max(sight.view.rows // ROWS_PER_CARD, 1), analysed_groups(analysis, node)
+    found = [
+        (around, f"call {number} of {len(groups)}" if groups[1:] else "")
+        for number, nodes in enumerate(groups[:most], 1)
+        for around in filter(wanted, states_around(analysis, nodes))
+    ]
+    found.sort(key=lambda pair: not pair[0].touches)
+    return rows([_row(analysis, around, call) for around, call in found[:most]], len(found) + len(groups[most:]))
+
+
+def _row(analysis: Analysis, around: Around, call: str) -> Child:
+    before, after, name = around.before, around.after, around.after.variable.name
+    is_changed = (before.counter, before.writes) != (after.counter, after.writes)
+    verb = "written here" if is_changed and around.touches else "read here" if around.touches else ""
+    lines = []
+    for label, state in [("Before", before), ("After", after)] if is_changed else [("Before and after", after)]:
+        reason = "It is the last write before this point." if len(state.writes) == 1 else state.reason
+        lines += [html.Div([f"{label}: ", *_version(state)]), muted(reason)]
+    if name in analysis.handles.unknown:
+        verb, lines = "", [html.Div(html.B("Not known")), muted(f"We cannot tell: {analysis.handles.unknown[name]}.")]
+    elif around.applied is not None:
+        lines.append(html.Div(["With the race, our run first applies ", *_names(around.applied, ", then "), "."]))
+    remark = html.Span(", ".join(filter(None, [verb, call])), className="muted")
+    return html.Div([html.Div([variable_link(name), remark], className="line"), *lines], className="state")
+
+
+def _version(state: State) -> list[Child]:
+    if not state.initialized:
+        return [html.B("no value", className="bad")]
+    writers = [", written by ", *_names(state.writes, " and ")] if state.writes else [", the stored value"]
+    pick = [". The counter rule picks ", name_link(state.winner)] if state.winner and state.writes[1:] else []
+    return [html.B(f"#{state.counter}"), *writers, *pick]
+
+
+def _names(nodes: Sequence[Node], joint: str) -> list[Child]:
+    """The last few."""
+    links = [part for node in nodes[-_MOST_WRITES:] for part in (joint, name_link(node))]
+    return [f"{len(nodes) - _MOST_WRITES:,} others", *links] if len(nodes) > _MOST_WRITES else links[1:] or ["no write"]
