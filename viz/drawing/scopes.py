@@ -18,6 +18,8 @@ _DEEPEST = 12
 # A scope with more members than this is split into parts of about the smaller size, or into that many parts.
 _MOST_MEMBERS, _PART_SIZE = 200, 50
 _MOST_VARIABLES = 8
+# A box with this share of the nodes is the whole model, whatever else is drawn around it.
+_NEARLY_ALL = 0.7
 _VARIABLE_OPS = frozenset(
     f"tf::{op}"
     for op in [
@@ -183,7 +185,8 @@ def open_within(root: Scope, budget: int, at_least: int = 0) -> set[str]:
         level = []
         for group in sorted(alike.values(), key=lambda group: -sum(len(scope.contents) for scope in group)):
             if boxes + sum(scope.size - 1 for scope in group) > budget:
-                group = group[:1] if boxes < at_least else []
+                hides_all = at_least and len(group[0].contents) > _NEARLY_ALL * len(root.contents)
+                group = group[:1] if boxes < at_least or hides_all else []
             for scope in group:
                 opened.add(scope.key)
                 boxes += scope.size - 1
