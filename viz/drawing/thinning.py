@@ -17,10 +17,10 @@ _MOST_ROWS_PASSED, _SHORT = 1000, 8
 
 def thinned(edges: Sequence[Edge], boxes: Mapping[str, Box]) -> list[Edge]:
     """The edges to draw. The boxes at both ends of each other edge get a line about it."""
-    rows = _rows(edges)
+    rows = _rows([edge for edge in edges if edge.ranks])
 
     def length(edge: Edge) -> int:
-        return abs(rows[edge.target] - rows[edge.source]) - 1
+        return max(abs(rows.get(edge.target, 0) - rows.get(edge.source, 0)) - 1, 0)
 
     by_value = defaultdict(list)
     for edge in sorted(edges, key=length):
@@ -30,6 +30,8 @@ def thinned(edges: Sequence[Edge], boxes: Mapping[str, Box]) -> list[Edge]:
     for edge in sorted((edge for edge in edges if edge.value is None), key=length):
         waiting[edge.target].append(edge)
     dropped |= {edge for group in waiting.values() if len(group) > _MOST_USERS for edge in group[_NEAREST:]}
+    # Graphviz routes an edge that does not rank at great cost, and a long one of those tells little.
+    dropped |= {edge for edge in edges if not edge.ranks and length(edge) > _SHORT}
     passed = 0
     for edge in sorted((edge for edge in edges if edge not in dropped), key=length):
         passed += length(edge)
