@@ -10,3 +10,9 @@ MAX_TENSOR_BYTES = 8 * 2**30
 MAX_MADE_UP_BYTES = 2**30
 MAX_RANK = 64
 DEFAULT_MAX_ITERATIONS = 100_000
+MAX_ASSET_BYTES = 2**28
+MAX_ZIP_ENTRIES = 10_000
+MAX_UNPACKED_BYTES = 8 * 2**30
+# An archive may unpack to this size, or else to this multiple of its own. Weights hardly compress.
+ANY_ZIP_MAY_GIVE, MAX_ZIP_RATIO = 2**29, 100
+MAX_ZIP_DEPTH = 32

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from compiler.errors import BadInput, listing
 from compiler.ir.entry import EntryPoint, Source
+from compiler.ir.node import MAIN
 from compiler.passes.pipeline import PIPELINE
 from compiler.passes.settings import Settings
 
@@ -65,10 +66,11 @@ class Options:
         feeds = {**own.feeds, **{name: source.find_value(name, fed=True) for name in self.feed}}
         if not (self.fetch or self.targets):
             return EntryPoint(feeds, own.fetches, own.targets, f"{own.description}, with your feeds")
-        fetches = {name: source.find_value(name) for name in self.fetch}
+        # As in a TensorFlow session, a node without outputs can be fetched, for its effect.
+        effects = {node.name for node in source.graph.members(MAIN) if not node.outputs} - own.fetches.keys()
         return EntryPoint(
             feeds,
-            fetches,
-            tuple(map(source.find_node, self.targets)),
+            {name: source.find_value(name) for name in self.fetch if name not in effects},
+            tuple(map(source.find_node, [*self.targets, *(name for name in self.fetch if name in effects)])),
             f"your choice of {listing([*self.fetch, *self.targets], 3)}",
         )

@@ -49,9 +49,13 @@ def place(graph: Graph, backends: Backends, declined: Mapping[NodeId, Refusal]) 
             refusals[name] = refusal
         else:
             stuck.append((node, "; ".join(f"{name}: {refusal}" for name, refusal in refusals.items())))
+    # A fault of the file is the cause of whatever is stuck behind it, so it is told alone.
+    if faulty := [(node, cause) for node, cause in stuck if node.id in declined and declined[node.id].bad_input]:
+        node, cause = faulty[0]
+        others = f" {counted(len(faulty) - 1, 'more node')} cannot run either." if faulty[1:] else ""
+        raise BadInput(f"{node.op_type} {node.name!r}: {cause.rstrip('.')}.{others}")
     if stuck:
-        is_bad_input = any(declined[node.id].bad_input for node, _ in stuck if node.id in declined)
-        raise (BadInput if is_bad_input else Unsupported)(_describe(stuck))
+        raise Unsupported(_describe(stuck))
     return placements
 
 

@@ -1,10 +1,11 @@
 """The files beside a model. A model is untrusted, so nothing that it names may lie outside its folder."""
 
+import codecs
 from pathlib import Path, PureWindowsPath
 
 from compiler.errors import BadInput
+from compiler.limits import MAX_ASSET_BYTES
 
-MAX_ASSET_BYTES = 2**28
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
 
@@ -38,6 +39,16 @@ def find_asset(folder: Path | None, name: str) -> Path:
             f"Put the file beside the model, as {written.name!r}."
         )
     raise BadInput(f"The asset {name!r} is missing from the model's folder.")
+
+
+def asset_warnings(folder: Path | None, name: str) -> list[str]:
+    try:
+        with find_asset(folder, name).open("rb") as file:
+            has_mark = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+    except (BadInput, OSError) as error:
+        return [str(error)]
+    cause = "TensorFlow takes it for a part of the first line, and so do we. Save the file without it."
+    return [f"The asset {name!r} starts with a byte-order mark. {cause}"] if has_mark else []
 
 
 def read_asset(folder: Path | None, name: str) -> bytes:

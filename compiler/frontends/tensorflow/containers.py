@@ -14,12 +14,8 @@ from typing import IO
 
 from compiler.errors import BadInput, Unsupported, listing
 from compiler.frontends.tensorflow.assets import SAVED_MODEL_FILES
+from compiler.limits import ANY_ZIP_MAY_GIVE, MAX_UNPACKED_BYTES, MAX_ZIP_DEPTH, MAX_ZIP_ENTRIES, MAX_ZIP_RATIO
 
-MAX_ZIP_ENTRIES = 10_000
-MAX_UNPACKED_BYTES = 8 * 2**30
-# An archive may unpack to this size, or else to this multiple of its own. Weights hardly compress.
-ANY_ZIP_MAY_GIVE, MAX_ZIP_RATIO = 2**29, 100
-MAX_ZIP_DEPTH = 32
 _SEARCH_DEPTH, _SEARCHED_FOLDERS = 3, 1000
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 

@@ -12,8 +12,8 @@ from tensorboard.compat.proto.meta_graph_pb2 import AssetFileDef, MetaGraphDef, 
 from tensorboard.compat.proto.struct_pb2 import TypeSpecProto
 from tensorboard.compat.proto.variable_pb2 import VariableDef
 
-from compiler.errors import BadInput, counted, listing
-from compiler.frontends.tensorflow.assets import find_asset
+from compiler.errors import counted, listing
+from compiler.frontends.tensorflow.assets import asset_warnings
 from compiler.frontends.tensorflow.checkpoint_files import Checkpoint
 from compiler.frontends.tensorflow.graphdef import read_graphdef
 from compiler.frontends.tensorflow.saved_values import read_saved, variables_of
@@ -63,10 +63,7 @@ def read_served(meta: MetaGraphDef, name: str, folder: Path | None, checkpoint: 
         path = posixpath.join("assets", asset.filename)
         if (value := names.value(asset.tensor_info.name)) is not None:
             bindings[value] = Tensor.of(path, DType.STRING)
-        try:
-            find_asset(folder, path)
-        except BadInput as error:
-            warnings.append(str(error))
+        warnings += asset_warnings(folder, path)
     return replace(source, bindings=bindings, warnings=tuple(dict.fromkeys(warnings)))
 
 

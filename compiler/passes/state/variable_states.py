@@ -1,4 +1,4 @@
-"""The analysis as a stage. It changes no node: it fills side tables."""
+"""The analysis as a stage. It fills side tables, and changes only the few nodes that shared_buffers.py describes."""
 
 from compiler.errors import counted
 from compiler.ir.entry import Format
@@ -8,6 +8,7 @@ from compiler.passes.driver import Gate, compiler_pass
 from compiler.passes.state.analysis import ANALYSIS, Analysis, State
 from compiler.passes.state.handles import DECLARING_OPS, Access
 from compiler.passes.state.hazards import HAZARDS, Hazard, find_hazards
+from compiler.passes.state.shared_buffers import expose_late_reads
 
 # Each access of a node, with the state that it finds.
 SEEN: Table[NodeId, tuple[tuple[Access, State], ...]] = Table("states seen")
@@ -19,6 +20,8 @@ def variable_states(gate: Gate) -> None:
     if not any(node.op in DECLARING_OPS for node in gate.graph.members(MAIN)):
         return
     analysis = Analysis(gate.graph.freeze(), gate.settings.stored)
+    if expose_late_reads(gate, analysis):
+        analysis = Analysis(gate.graph.freeze(), gate.settings.stored)
     find_variables(gate, analysis)
     for node in analysis.order:
         if node.id in analysis.accesses_of:

@@ -42,3 +42,10 @@ def test_an_asset_needs_a_folder_and_has_a_limit(folder, monkeypatch):
     monkeypatch.setattr(assets, "MAX_ASSET_BYTES", 4)
     with pytest.raises(BadInput, match="over the limit"):
         read_asset(folder, "assets/vocab.txt")
+
+
+def test_a_byte_order_mark_is_warned_of(tmp_path):
+    (tmp_path / "marked.txt").write_text("a\n", "utf-8-sig")
+    (tmp_path / "plain.txt").write_text("a\n", "utf-8")
+    assert "byte-order mark" in assets.asset_warnings(tmp_path, "marked.txt")[0]
+    assert assets.asset_warnings(tmp_path, "plain.txt") == []
