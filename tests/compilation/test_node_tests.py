@@ -112,9 +112,20 @@ def test_exactly_the_listed_cases_fail():
     """One test for all checks, since they share each case's compilation."""
     names = [case.name.removeprefix("test_") for case in all_cases()]
     expected = {check: listed(causes, names) for check, causes in EXPECTED.items()}
+    # How a result rounds differs between processors, and on some these cases come out right.
+    may_pass = {
+        check: {
+            name
+            for cause, (_, pattern) in causes.items()
+            if re.search("rounds|noise", cause)
+            for name in names
+            if re.fullmatch(pattern, name)
+        }
+        for check, causes in EXPECTED.items()
+    }
     surprises = [
         f"{check.__name__} {name}: {failed.get(name, 'passes now, so take it off the list and out of the docs')}"
         for check, failed in failures(EXPECTED).items()
-        for name in sorted(failed.keys() ^ expected[check])
+        for name in sorted((failed.keys() ^ expected[check]) - (may_pass[check] - failed.keys()))
     ]
     assert not surprises, "\n".join(surprises)
