@@ -89,7 +89,7 @@ def load(
     match model:
         case str() | PathLike():
             prefix = None if checkpoint is None else Path(checkpoint).expanduser()
-            tags = tags.split(",") if isinstance(tags, str) else tags
+            tags = [tag for tag in tags.split(",") if tag] if isinstance(tags, str) else tags
             return Model(load_file(Path(model).expanduser(), checkpoint=prefix, tags=tags))
         case Graph():
             return Model(Source.of_graph(model, name))

@@ -100,11 +100,8 @@ class Compilation:
             return self.progress.finished or len(self.progress.done) > self.progress.index_of(variable_states.name)
         return still_hold(analysis, then, now, freezes=freeze.name not in self.options.disable)
 
-    def current(self) -> "Compilation":
-        """This compilation, or one of the same options that sees the variables as they are now."""
-        return self.variant()
-
     def variant(self, **changes: Any) -> "Compilation":
+        """One with these options changed, that sees the variables as they are now. It may be this one."""
         options = replace(self.options, **changes)
         if options == self.options and self.is_current:
             return self

@@ -22,7 +22,7 @@ def fit_inputs(
     """The inputs in order, and a compilation whose assumptions they and the variables meet: this one, if it can be."""
     source = compilation.source
     if given is None:
-        fitted = compilation.current()
+        fitted = compilation.variant()
         values = generate_inputs(fitted.progress.get("infer_shapes", cancel).graph, seed)
         notes += [f"No inputs were given, so they were made up from seed {seed}."] if values else []
     else:

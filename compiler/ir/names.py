@@ -19,9 +19,6 @@ class NameSupply:
         self._last_suffix[name] = 0
         return name
 
-    def release(self, name: str) -> None:
-        self._last_suffix.pop(name, None)
-
 
 def unique_names(wanted: Iterable[tuple[int, str]], reserved: Iterable[str] = ()) -> dict[int, str]:
     """A name for each id. The first to want a name keeps it, and no made-up name takes another's."""

@@ -78,14 +78,10 @@ class Compiling:
             "seed": self.seed,
         }
 
-    @property
-    def tag_list(self) -> list[str]:
-        return [tag for tag in self.tags.split(",") if tag]
-
     def load(self) -> Model:
         if self.model is None:
             raise BadInput(f"Name a MODEL. {MODEL_HELP}")
-        model = load_path_or_sample(self.model, self.checkpoint, self.tag_list)
+        model = load_path_or_sample(self.model, self.checkpoint, self.tags)
         for warning in model.warnings[:5]:
             say(f"Warning: {warning}")
         return model

@@ -24,7 +24,7 @@ def ui(
         port=port,
         browser=not no_browser,
         checkpoint=compiling.checkpoint,
-        tags=compiling.tag_list,
+        tags=compiling.tags,
         init=compiling.init or (),
         inputs=compiling.inputs,
         expect=expect,

@@ -17,7 +17,6 @@ class Tone:
 
 @dataclass(frozen=True)
 class Colouring:
-    name: str
     tone_of: Callable[[Node], Tone]
 
 
@@ -73,14 +72,14 @@ def _family(node: Node) -> Tone:
     return _FAMILY_OF.get(node.op) or _FAMILY_OF.get(node.op_type, _OTHER)
 
 
-BY_FAMILY = Colouring("op family", _family)
+BY_FAMILY = Colouring(_family)
 _BACKEND_COLOURS = {"onnxruntime": _BLUE, "numpy": _SAND, RUNTIME: _LIME}
 
 
 def with_idle(idle: Container[NodeId]) -> Colouring:
     """By op family, but pale for the nodes that the entry point does not run."""
     pale = Tone("not in this entry point", "#ffffff", "#d3d8df")
-    return Colouring(BY_FAMILY.name, lambda node: pale if node.id in idle else _family(node))
+    return Colouring(lambda node: pale if node.id in idle else _family(node))
 
 
 def by_backend(placements: Mapping[NodeId, Placement]) -> Colouring:
@@ -90,4 +89,4 @@ def by_backend(placements: Mapping[NodeId, Placement]) -> Colouring:
         backend = placements[node.id].backend
         return Tone(backend, *_BACKEND_COLOURS.get(backend, _VIOLET))
 
-    return Colouring("backend", tone_of)
+    return Colouring(tone_of)

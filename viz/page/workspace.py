@@ -85,8 +85,7 @@ class Workspace:
             return self._handed_over[view.model]
         if view.model.startswith(HANDED_OVER):
             raise BadInput("That model came from a Python session that has ended.")
-        checkpoint, tags = view.checkpoint or None, [tag for tag in view.tags.split(",") if tag]
-        return self._models.get(view.file, lambda: load_path_or_sample(view.model, checkpoint, tags))
+        return self._models.get(view.file, lambda: load_path_or_sample(view.model, view.checkpoint or None, view.tags))
 
     def owner(self, tab: str) -> str:
         """The first tab to come gets the model's own variables, which are being compiled, or which a script has set."""
