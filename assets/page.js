@@ -167,7 +167,8 @@
     const element = event.target.closest("[data-action]:not(form)");
     if (!element) return;
     // After a click with the mouse, the keys should step, and not show a focus ring.
-    if (event.detail || element.closest(".matches")) document.activeElement.blur();
+    if (element.closest(".matches .pager")) document.getElementById("search").focus(); // which keeps the list open
+    else if (event.detail || element.closest(".matches")) document.activeElement.blur();
     perform(actionOf(element));
   });
 
@@ -206,6 +207,8 @@
     "-": { action: "zoom", value: -1 },
     "/": { action: "search" },
     n: { action: "focus" },
+    j: { action: "next_change", value: "1" },
+    J: { action: "next_change", value: "-1" },
     l: { action: "go_to_split" },
     r: { action: "run" },
     k: { action: "check" },

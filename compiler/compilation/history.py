@@ -1,9 +1,10 @@
 """Where a node came from: the file's nodes behind it, and each rewrite on the way."""
 
+from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compiler.compilation.stage import Stage
+from compiler.compilation.stage import Entry, Stage
 from compiler.ir.graph import CONSTANTS, NODES, TYPES
 from compiler.ir.node import Node
 from compiler.ir.record import Rewrite
@@ -26,23 +27,24 @@ class History:
 
 def history_of(node: Node, stages: Sequence[Stage], rewrites: int | None = None) -> History:
     """`node` is of the last of `stages`, after that many of its rewrites."""
-    nodes, values, origins = {node.id}, set(node.outputs), set(node.origins)
-    weights = set(node.inputs)
-    steps = []
+    entries: list[Entry] = [
+        (NODES, node.id),
+        *((TYPES, x) for x in node.outputs),
+        *((CONSTANTS, x) for x in node.inputs),
+    ]
+    origins, steps = set(node.origins), []
     for stage in reversed(stages):
-        count = rewrites if stage is stages[-1] and rewrites is not None else len(stage.rewrites)
-        for number in range(count, 0, -1):
-            rewrite = stage.rewrites[number - 1]
-            if not any(
-                key
-                in (nodes if table is NODES else values if table is TYPES else weights if table is CONSTANTS else ())
-                for table, key, _, _ in rewrite.changes
-            ):
+        number = 1 + (rewrites if stage is stages[-1] and rewrites is not None else len(stage.rewrites))
+        waiting = sorted(x for entry in entries for x in stage.rewrites_of.get(entry, ()))
+        while waiting:
+            if (earlier := waiting.pop()) >= number:
                 continue
-            steps.append(Step(stage, number, rewrite))
+            steps.append(Step(stage, number := earlier, rewrite := stage.rewrites[earlier - 1]))
             # Go on with the nodes that this rewrite merged into ours.
             for ancestor in rewrite.removed:
                 if origins.issuperset(ancestor.origins):
-                    nodes.add(ancestor.id)
+                    entries.append((NODES, ancestor.id))
+                    for other in stage.rewrites_of[entries[-1]]:
+                        insort(waiting, other)
     file = stages[0].graph
     return History([file.nodes[origin] for origin in node.origins if origin in file.nodes], steps[::-1])

@@ -39,11 +39,11 @@ def make_stage(
     blocking = [fault for fault in previous.faults if fault.kind in BLOCKING]
     if blocking and step.name != prune.name and not is_foreign:
         raise BadInput(blocking[0].message)
-    began = time.perf_counter()
+    began = time.thread_time()  # in the page, a pass waits while requests are answered
     try:
         gate = step.run(before, settings, limit, cancel)
         graph = gate.graph.freeze() if gate.rewrites else before
-        seconds = time.perf_counter() - began
+        seconds = time.thread_time() - began
         _check_tables(step, graph, () if gate.rewrites else earlier)
         faults = verify(graph) if is_foreign else _verified(step, graph, gate.rewrites, previous)
     except PasslensError:

@@ -1,12 +1,16 @@
 """The graph after one pass, with the record of how it got there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from compiler.errors import BadInput, counted
-from compiler.ir.graph import Graph
+from compiler.ir.graph import CONSTANTS, NODES, TYPES, Graph, Table
 from compiler.ir.record import Refusal, Rewrite, replay
 from compiler.ir.verifier import Fault
+
+Entry: TypeAlias = tuple[Table[Any, Any], int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,16 @@ class Stage:
     switchable: bool = field(default=False, repr=False)
     # The name that `disable` takes. Another tool may run one pass several times, as stages that share a switch.
     switch: str = field(default="", repr=False)
+
+    @cached_property
+    def rewrites_of(self) -> Mapping[Entry, list[int]]:
+        """The numbers, from 1, of the rewrites that changed each node, type and weight."""
+        numbers: dict[Entry, list[int]] = {}
+        for number, rewrite in enumerate(self.rewrites, 1):
+            for table, key, _, _ in rewrite.changes:
+                if table is NODES or table is TYPES or table is CONSTANTS:
+                    numbers.setdefault((table, key), []).append(number)
+        return numbers
 
     def graph_after(self, rewrites: int) -> Graph:
         """The graph when this many of the stage's rewrites were done."""

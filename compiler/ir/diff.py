@@ -1,6 +1,7 @@
 """What differs between two states of one compilation. Stable ids pair the nodes, so nothing is guessed."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,28 +16,37 @@ class Diff:
     after: Graph
 
     @cached_property
+    def _new_records(self) -> list[Node]:
+        return [self.after.nodes[node] for node in _differing(self.after.nodes, self.before.nodes)]
+
+    @cached_property
     def added(self) -> list[Node]:
-        return [node for node in self.after.nodes.values() if node.id not in self.before.nodes]
+        return [node for node in self._new_records if node.id not in self.before.nodes]
 
     @cached_property
     def removed(self) -> list[Node]:
-        return [node for node in self.before.nodes.values() if node.id not in self.after.nodes]
+        old, new = self.before.nodes, self.after.nodes
+        return [] if len(old) + len(self.added) == len(new) else [node for node in old.values() if node.id not in new]
 
     @cached_property
     def changed(self) -> list[Node]:
         """Nodes with another op, other attributes or other edges, as they are after."""
-        pairs = ((self.before.nodes.get(node.id), node) for node in self.after.nodes.values())
-        return [new for old, new in pairs if old is not None and old is not new and _essence(old) != _essence(new)]
+        old = self.before.nodes
+        return [new for new in self._new_records if new.id in old and _essence(old[new.id]) != _essence(new)]
+
+    @cached_property
+    def moved(self) -> list[Node]:
+        """Nodes that lie in another body."""
+        old = self.before.nodes
+        return [new for new in self._new_records if new.id in old and old[new.id].parent != new.parent]
 
     @cached_property
     def retyped(self) -> set[NodeId]:
         """Nodes of both graphs with an output whose type differs."""
-        return {
-            node.id
-            for node in self.after.nodes.values()
-            if node.id in self.before.nodes
-            and any(self.before.types.get(value) != self.after.types.get(value) for value in node.outputs)
-        }
+        old, new = self.before.types, self.after.types
+        values = [value for value in _differing(new, old) if value not in old or old[value] != new[value]]
+        values += () if old is new else old.keys() - new.keys()
+        return self.before.nodes.keys() & set(map(self.after.index.producer.get, values))
 
     def lines(self) -> list[str]:
         """The lines of the text form that differ, each starting with "-" or "+"."""
@@ -65,6 +75,11 @@ class Diff:
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+
+def _differing(table: Mapping[int, object], other: Mapping[int, object]) -> list[int]:
+    """The keys of the entries that the other table does not share."""
+    return [] if table is other else [key for key, entry in table.items() if other.get(key) is not entry]
 
 
 def _essence(node: Node) -> tuple[object, ...]:

@@ -21,20 +21,22 @@ class Editor(Graph):
             super().__init__({BODIES: {MAIN: Body(MAIN, "main")}}, MAIN + 1)
         else:
             super().__init__(graph.copy_tables(), graph.next_id)
+        self._original = None if isinstance(graph, Editor) else graph
+        self._touched: set[Table[Any, Any]] = set()
         # A graph's index serves until a node or a body changes, which passes that only fill tables never do.
-        self._borrows_index = graph is not None and not isinstance(graph, Editor) and "index" in vars(graph)
-        if graph is not None and self._borrows_index:
-            self.index = graph.index
+        self._borrows_index = self._original is not None and "index" in vars(self._original)
+        if self._original is not None and self._borrows_index:
+            self.index = self._original.index
         self._gated = gated
         self._journal: dict[tuple[Table[Any, Any], Any], Any] | None = None
         # Since `begin`.
         self.replaced: list[Replacement] = []
 
     def freeze(self) -> Graph:
-        frozen = Graph(self.copy_tables(), self.next_id)
-        if self._borrows_index:
-            frozen.index = self.index
-        return frozen
+        if self._original is None:
+            return Graph(self.copy_tables(), self.next_id)
+        changed = {table: dict(entries) for table, entries in self._tables.items() if table in self._touched}
+        return self._original.with_tables(changed, self.next_id)
 
     def begin(self) -> None:
         self._journal, self.replaced = {}, []
@@ -72,6 +74,7 @@ class Editor(Graph):
         is_structure = table is NODES or table is BODIES
         if is_structure and self._borrows_index:
             self.index, self._borrows_index = Index(self.nodes.values(), self.bodies.values()), False
+        self._touched.add(table)
         entries = self._tables.setdefault(table, {})
         old = entries.get(key)
         if value is None:

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
 from compiler.ir.index import Index
@@ -41,6 +42,7 @@ METADATA: Table[str, str] = Table("metadata")
 VALUE_TABLES: tuple[Table[ValueId, Any], ...] = (NAMES, TYPES, CONSTANTS, CONTENTS)
 
 Tables = dict[Table[Any, Any], dict[Any, Any]]
+_EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
 
 class Graph:
@@ -57,7 +59,15 @@ class Graph:
         self.opsets: Mapping[str, int] = tables.setdefault(OPSETS, {})
 
     def table(self, table: Table[K, V]) -> Mapping[K, V]:
-        return self._tables.get(table, {})
+        """Stages that leave a table alone share it, so `is` tells at once that nothing in it has changed."""
+        return self._tables.get(table, _EMPTY)
+
+    def with_tables(self, changed: Tables, next_id: int) -> "Graph":
+        """A graph that shares the other tables with this one, and the index too if no node or body differs."""
+        graph = Graph(self._tables | changed, next_id)
+        if NODES not in changed and BODIES not in changed and "index" in vars(self):
+            graph.index = self.index
+        return graph
 
     def copy_tables(self) -> Tables:
         return {table: dict(entries) for table, entries in self._tables.items()}

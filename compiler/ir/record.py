@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from compiler.ir.graph import NODES, Graph, Table
+from compiler.ir.graph import NODES, Graph, Table, Tables
 from compiler.ir.node import Node, NodeId, ValueId
 
 
@@ -74,11 +74,13 @@ class Refusal:
 
 def replay(graph: Graph, rewrites: Iterable[Rewrite], next_id: int) -> Graph:
     """The graph as it was after these rewrites."""
-    tables = graph.copy_tables()
+    tables: Tables = {}
     for rewrite in rewrites:
         for table, key, _, new in rewrite.changes:
+            if (entries := tables.get(table)) is None:
+                entries = tables[table] = dict(graph.table(table))
             if new is None:
-                del tables[table][key]
+                del entries[key]
             else:
-                tables.setdefault(table, {})[key] = new
-    return Graph(tables, next_id)
+                entries[key] = new
+    return graph.with_tables(tables, next_id)

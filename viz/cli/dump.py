@@ -136,8 +136,9 @@ def _write(files: dict[str, Drawing | str], folder: Path, format_: Format) -> li
     with progress_bar() as bar:
         for stem, content in bar.track(files.items(), description="drawing"):
             path = folder / f"{stem}.{format_}"
-            write_file(path, content.encode() if isinstance(content, str) else content.render(format_))
+            data, note = (content.encode(), "") if isinstance(content, str) else content.rendered(format_)
+            write_file(path, data)
             paths.append(str(path))
-            if isinstance(content, Drawing) and content.note:
-                say(f"{path.name}: {content.note} See --subgraph and --max-boxes.")
+            if note:
+                say(f"{path.name}: {note} See --subgraph and --max-boxes.")
     return paths

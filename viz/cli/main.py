@@ -37,7 +37,7 @@ _COMMANDS = (
 # They work in Python between the products, while BLAS's other threads would spin.
 _SEARCHES = ("nan", "verify", "reduce")
 # In new objects. The passes make many that live to the end.
-_SEARCH_GC_THRESHOLD = 100_000
+_GC_THRESHOLD = 100_000
 
 
 def _print_version(wanted: bool) -> None:
@@ -73,7 +73,7 @@ def _starting_quickly(first_word: str) -> Iterator[None]:
     """Around the imports, if the process is ours. Modules are never garbage, so the collector need not search them."""
     if first_word in _SEARCHES:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        gc.set_threshold(_SEARCH_GC_THRESHOLD)
+    gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)  # nor need it search what the exit frees anyway
     gc.disable()
     yield

@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Collection
 
 from compiler.errors import counted
-from compiler.ir.control import GUARDERS, INNER_DATA, INNER_NET_OUTPUT, SORTED
+from compiler.ir.control import INNER_DATA, INNER_NET_OUTPUT, SORTED
 from compiler.ir.graph import Graph
-from compiler.ir.lowered import DEVICES, PERMUTE, PLACEMENTS, POSITIONS, SUBGRAPH_OF, SUBGRAPHS, Layout, Subgraph
+from compiler.ir.lowered import DEVICES, PERMUTE, PLACEMENTS, POSITIONS, SUBGRAPHS, Layout, Subgraph
 from compiler.ir.node import BodyId, Node, NodeId
 from viz.drawing.colourings import Colouring
 from viz.drawing.control_boxes import add_results, closed_body_lines
 from viz.drawing.control_wording import condition_text
 from viz.drawing.elements import Box, Kind
+from viz.drawing.insides import inside
 from viz.drawing.moment import Mark, Moment
 from viz.drawing.palette import BOOKKEEPING_TONE, backend_tone
 from viz.drawing.scopes import VARIABLES, Scope, subgraph_key
@@ -98,16 +99,15 @@ class BoxMaker:
     def of_scope(self, scope: Scope, is_open: bool) -> Box:
         if scope.owner and scope.body is not None:
             return self._of_body(scope, scope.owner, scope.body, is_open)
-        members = scope.contents or scope.everything
-        members = [node for node in members if not self._moment.reason_for(node)] or members
-        present = [node for node in members if node.id in self._moment.after.nodes]
+        hidden = inside(scope, self._moment)
+        present = hidden.present
         if scope.subgraph:
             box = self.of_subgraph(scope.subgraph)
         elif scope.owner:
             box = Box(scope.key, Kind.SCOPE, "", f"{scope.owner.name}\n{scope.owner.op}", is_frame=True)
             box.mark = None if present else Mark.REMOVED
         else:
-            tooltip = f"{scope.label if scope.is_part else scope.path}\n{op_counts(present, 8)}"
+            tooltip = f"{scope.label if scope.is_part else scope.path}\n{hidden.ops}"
             box = Box(scope.key, Kind.SCOPE, shortened(scope.label, 40), tooltip)
         if is_open:
             return box
@@ -118,23 +118,26 @@ class BoxMaker:
         else:
             box.subtitle, box.is_hub = size, scope.path == VARIABLES
             box.mark = None if present else Mark.REMOVED
-        inner = [x.subgraph.index for x in scope.descendants() if x.subgraph]
-        if inner:
-            subgraph_of = self._moment.after.table(SUBGRAPH_OF)
-            own = {subgraph_of[node.id] for node in present if node.id in subgraph_of}
-            box.subtitle += f" in {counted(len(own), 'subgraph')}"
+        if scope.like:
+            box.is_row, box.subtitle = True, f"× {scope.copies:,} · {size}"
+            box.lines.append(f"each like {shortened(scope.like, 24)}")
+            box.tooltip += f"\nIn the file, each has the ops of {scope.like}, in the same order."
+        elif scope.is_part and not (scope.subgraph or scope.owner or box.is_hub):
+            box.lines.append(shortened(op_counts(present, 2), 34))  # a made-up name tells little
+        if inner := hidden.subgraphs:
+            box.subtitle += f" in {counted(hidden.subgraphs_present, 'subgraph')}"
             box.is_hub = scope.is_part  # an early run may feed every later one
         self._sum_up(box, self._hidden_by(scope))
         box.marks_inside = box.marks_inside or Counter(filter(None, map(self._moment.subgraph_marks.get, inner)))
-        box.tone = self._colouring.tone_of_all(present) or box.tone
-        box.shares, box.figure = self._colouring.shares(present), self._colouring.caption(present)
+        tone, box.shares, box.figure = hidden.colours(self._colouring)
+        box.tone = tone or box.tone
         return box
 
     def of_subgraph(self, subgraph: Subgraph) -> Box:
         """As a frame."""
         after, (backend, layout) = self._moment.after, subgraph.factor
         graph: Graph = after if after.table(SUBGRAPHS).get(subgraph.index) == subgraph else self._moment.before
-        nodes = [graph.nodes[node] for node in subgraph.nodes]
+        nodes = list(map(graph.nodes.__getitem__, subgraph.nodes))
         device, position = graph.table(DEVICES).get(backend), graph.table(POSITIONS).get(subgraph.index)
         facts = ["NHWC"] * (layout is Layout.NHWC) + ["simulated"] * bool(device and device.simulated_on)
         facts += [] if position is None else [f"step {position}"]
@@ -149,14 +152,13 @@ class BoxMaker:
         return box
 
     def _hidden_by(self, scope: Scope) -> Collection[NodeId]:
-        """With the nodes of the functions that it calls, and the guarders that have no box anywhere."""
-        moment, nodes = self._moment, scope.everything
-        guarders = moment.after.table(GUARDERS)
-        own = (moment.after.nodes[guarders[value]] for node in nodes for value in node.outputs if value in guarders)
-        boxless = () if self._all_apart else (guarder.id for guarder in own if moment.host(guarder))
-        return dict.fromkeys([*(node.id for node in nodes), *moment.nested_in(scope.contents), *boxless])
+        moment = self._moment
+        has_news = self._marks or self._faults or moment.diff.retyped
+        return inside(scope, moment).hidden(with_guarders=not self._all_apart) if has_news else ()
 
     def _sum_up(self, box: Box, hidden: Collection[NodeId]) -> None:
-        """A box shows the marks and the first fault of the nodes that it hides."""
-        box.marks_inside = Counter(self._marks[node] for node in hidden if node in self._marks)
-        box.fault = next((self._faults[node].kind for node in hidden if node in self._faults), "")
+        """A box shows the marks, the new types and the first fault of the nodes that it hides."""
+        box.marks_inside = Counter(filter(None, map(self._marks.get, hidden if self._marks else ())))
+        box.fault = next((fault.kind for fault in map(self._faults.get, hidden if self._faults else ()) if fault), "")
+        if not box.marks_inside and (retyped := len(self._moment.diff.retyped.intersection(hidden))):
+            box.news.append(f"{retyped:,} with new types")

@@ -23,8 +23,10 @@ from compiler.ir.lowered import (
 from compiler.ir.node import MAIN, BodyId, Node, ValueId
 from compiler.ir.types import as_tensor
 from viz.drawing.wording import bytes_text, shortened
+from viz.recent import Recent, Same
 
 _NOTE_WIDTH = 30
+_known_copies: Recent[dict[ValueId, int]] = Recent(4)
 
 
 class Buffers:
@@ -90,13 +92,19 @@ class Buffers:
 
     @cached_property
     def _copies(self) -> dict[ValueId, int]:
-        """The weights that hold one tensor for different factors, each with how many do."""
-        infos, twins = self._graph.table(LOWER_INFO), defaultdict(list)
-        for value, tensor in self._graph.constants.items():
-            if value in infos:
-                twins[id(tensor)].append(value)
-        copied = (values for values in twins.values() if len({infos[value].uses for value in values}) > 1)
-        return {value: len(values) for values in copied for value in values}
+        graph = self._graph
+        return _known_copies.get(Same(graph.constants, graph.table(LOWER_INFO)), lambda: _copies_in(graph))
+
+
+def _copies_in(graph: Graph) -> dict[ValueId, int]:
+    """The weights that hold one tensor for different factors, each with how many do."""
+    infos, twins = graph.table(LOWER_INFO), defaultdict(list)
+    holders = Counter(graph.constants.values() if infos else ())
+    for value, tensor in graph.constants.items() if 0 < len(holders) < len(graph.constants) else ():
+        if holders[tensor] > 1 and value in infos:
+            twins[tensor].append(value)
+    copied = (values for values in twins.values() if len({infos[value].uses for value in values}) > 1)
+    return {value: len(values) for values in copied for value in values}
 
 
 def _short(factor: Factor) -> str:

@@ -14,6 +14,7 @@ from compiler.lowering.unplaced import needs_backend
 from viz.drawing.moment import Moment
 from viz.drawing.palette import BOOKKEEPING_TONE, HEAT, PERMUTE_TONE, Tone, backend_tone, blank_tone, family_tone
 from viz.drawing.wording import seconds_text
+from viz.recent import Recent, Same
 
 # The shares of a run's time at which the next colour begins.
 _HEAT_STEPS = (0.01, 0.03, 0.1, 0.3)
@@ -45,23 +46,19 @@ class Colouring:
         return ""
 
 
-class _Uniform(Colouring):
-    """A closed box has the colour of its nodes, if they agree."""
+@dataclass(eq=False)
+class _WithIdle(Colouring):
+    idle: Container[NodeId]
 
     def tone_of_all(self, nodes: Collection[Node]) -> Tone | None:
-        tones = set(map(self.tone_of, nodes))
-        return tones.pop() if len(tones) == 1 else None
-
-
-@dataclass(eq=False)
-class _WithIdle(_Uniform):
-    idle: Container[NodeId]
+        first = self.tone_of(next(iter(nodes))) if nodes else None
+        return first if all(self.tone_of(node) == first for node in nodes) else None
 
     def tone_of(self, node: Node) -> Tone:
         return Tone("not in this entry point", "#ffffff", "#d3d8df") if node.id in self.idle else super().tone_of(node)
 
 
-class _ByBackend(_Uniform):
+class _ByBackend(Colouring):
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._placements = graph.table(PLACEMENTS)
@@ -80,9 +77,22 @@ class _ByBackend(_Uniform):
             self._tones[placement.backend] = backend_tone(placement.backend, self._graph.table(DEVICES))
         return self._tones[placement.backend]
 
+    def tone_of_all(self, nodes: Collection[Node]) -> Tone | None:
+        counts = self._counts(nodes)
+        return next(iter(counts)) if len(counts) == 1 else None
+
     def shares(self, nodes: Collection[Node]) -> list[tuple[Tone, int]]:
-        counts = Counter(map(self.tone_of, nodes))
+        counts = self._counts(nodes)
         return sorted(counts.items()) if len(counts) > 1 else []
+
+    def _counts(self, nodes: Collection[Node]) -> Counter[Tone]:
+        """Nodes of one op on one backend share their tone, so it is worked out once for each such group."""
+        placed = self._placements
+        kinds = [(node.op, placed[node.id].backend) if node.id in placed else node.id for node in nodes]
+        examples, counts = dict(zip(kinds, nodes, strict=True)), Counter[Tone]()
+        for kind, count in Counter(kinds).items():
+            counts[self.tone_of(examples[kind])] += count
+        return counts
 
 
 @dataclass(eq=False)
@@ -137,6 +147,8 @@ class _ByTime(Colouring):
 
 
 BY_FAMILY = Colouring()
+# Stages that share a colouring share the colours of their closed boxes.
+_by_backend: Recent[Colouring] = Recent(4)
 
 
 def with_idle(idle: Container[NodeId]) -> Colouring:
@@ -146,7 +158,8 @@ def with_idle(idle: Container[NodeId]) -> Colouring:
 
 def by_backend(lowered: Graph) -> Colouring:
     """It may colour an earlier stage of the same compilation."""
-    return _ByBackend(lowered)
+    key = Same(lowered.nodes, lowered.table(PLACEMENTS), lowered.table(DEVICES), lowered.table(BOOKKEEPING))
+    return _by_backend.get(key, lambda: _ByBackend(lowered))
 
 
 def by_time(lowered: Graph, node_seconds: Mapping[NodeId, float], subgraph_seconds: Mapping[int, float]) -> Colouring:

@@ -21,10 +21,11 @@ from viz.drawing.wording import shortened
 
 _LEGEND_COLUMNS = 4
 _MOST_RAISED_INPUTS = 8
+HASTY = {"splines": "line", "nslimit": "0.2", "nslimit1": "1", "mclimit": "0.1"}
 
 
-def to_dot(scene: Scene, heading: str = "") -> str:
-    """`heading` is a label from `legend_label`."""
+def to_dot(scene: Scene, heading: str = "", is_hasty: bool = False) -> str:
+    """`heading` is a label from `legend_label`. A hasty layout has straight edges, and more of them cross."""
     dot = Digraph(
         "passlens",
         graph_attr={"fontname": FONT, "ranksep": "0.22", "nodesep": "0.28", "pad": "0.15", "newrank": "true"},
@@ -32,6 +33,7 @@ def to_dot(scene: Scene, heading: str = "") -> str:
         edge_attr={"fontname": FONT, "fontsize": "9.5", "fontcolor": FAINT, "color": LINE, "arrowsize": "0.6"},
     )
     dot.node_attr.update(shape="box", style=PLAIN_STYLE)
+    dot.graph_attr.update(HASTY if is_hasty else {})
     if scene.courses:
         dot.graph_attr.update(compound="true")
     if heading:

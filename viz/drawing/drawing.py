@@ -1,7 +1,7 @@
 """A finished drawing, and the one call that makes it from a stage."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from compiler.ir.pipelines import RESET_ANCESTORS
 from viz.drawing.colourings import Colouring
 from viz.drawing.dot import legend_label, to_dot
 from viz.drawing.elements import Kind
-from viz.drawing.layout import to_png, to_svg
+from viz.drawing.layout import SlowLayout, to_png, to_svg
 from viz.drawing.moment import Moment
 from viz.drawing.operand_dot import operand_dot
 from viz.drawing.operands import OperandScene
@@ -28,7 +28,8 @@ from viz.drawing.subject import Subject
 
 FORMATS = ("svg", "png", "dot")
 DEFAULT_MAX_BOXES = 600
-_LAYOUT_SECONDS = 60
+# A layout that takes longer is ended, and tried again with a share of the boxes, up to twice.
+_LAYOUT_SECONDS, _COARSER_SHARE, _RETRIES = 20, 4, 2
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,16 @@ class Drawing:
     folded: Sequence[str] = ()
     # What it leaves out, in sentences.
     left_out: str = ""
+    # Draws the same with fewer boxes.
+    _coarser: Callable[[], "Drawing"] | None = field(default=None, repr=False, compare=False)
 
     @staticmethod
-    def of(scene: Scene) -> "Drawing":
+    def of(scene: Scene, is_hasty: bool = False) -> "Drawing":
         closed = (box for box in scene.boxes.values() if box.kind is Kind.SCOPE and box.title != COND_GRAPH)
         lines = scene.subject.moment.buffers.arenas(scene.subject.body)
         lines += ["○ at an edge's start: a guarder frees that tensor"] * any(edge.is_guarded for edge in scene.edges)
         heading = legend_label(scene.legend, lines, scene.signs)
-        dot = to_dot(scene, heading if scene.needs_legend else "")
+        dot = to_dot(scene, heading if scene.needs_legend else "", is_hasty)
         return Drawing(dot, [box.tooltip.partition("\n")[0] for box in closed])
 
     @staticmethod
@@ -57,30 +60,47 @@ class Drawing:
     ) -> "Drawing":
         """With as many scopes open as fit."""
         root = subject.tree()
-        return Drawing.of(Scene(subject, root, open_within(root, max_boxes, at_least=2), colouring, run=run))
+
+        def within(boxes: int, is_retry: bool) -> Drawing:
+            opened = open_within(root, boxes, at_least=2)
+            return Drawing.of(Scene(subject, root, opened, colouring, run=run), is_hasty=is_retry)
+
+        return _with_fallbacks(within, max_boxes)
 
     @staticmethod
     def of_operands(
         subject: Subject, max_boxes: int = DEFAULT_MAX_BOXES, colouring: Colouring | None = None
     ) -> "Drawing":
         """With a node for each operation and each operand, and no scopes."""
-        scene = OperandScene(subject, max_boxes, colouring)
         resets = ["A drawing with operands has no reset edges."] * bool(subject.moment.after.table(RESET_ANCESTORS))
-        return Drawing(operand_dot(scene), left_out=" ".join([*scene.left_out, *resets]))
+
+        def within(boxes: int, _: bool) -> Drawing:
+            scene = OperandScene(subject, boxes, colouring)
+            return Drawing(operand_dot(scene), left_out=" ".join([*scene.left_out, *resets]))
+
+        return _with_fallbacks(within, max_boxes)
 
     @property
     def note(self) -> str:
-        if not self.folded:
-            return self.left_out
-        return f"{counted(len(self.folded), 'scope')} stayed folded: {listing(self.folded, 3)}."
+        folded = f"{counted(len(self.folded), 'scope')} stayed folded: {listing(self.folded, 3)}."
+        return " ".join(filter(None, [self.left_out, folded * bool(self.folded)]))
 
     def render(self, format: str) -> bytes:
         """As "svg", "png" or "dot"."""
+        return self.rendered(format)[0]
+
+    def rendered(self, format: str) -> tuple[bytes, str]:
+        """With the note on what was drawn, which is coarser than `dot` if the layout of that took too long."""
         if format not in FORMATS:
             raise BadInput(f"A drawing can be {listing(FORMATS)}, but not {format!r}.")
-        if format == "png":
-            return to_png(self.dot, _LAYOUT_SECONDS)
-        return (self.dot if format == "dot" else to_svg(self.dot, _LAYOUT_SECONDS)).encode()
+        try:
+            if format == "png":
+                return to_png(self.dot, _LAYOUT_SECONDS), self.note
+            return (self.dot if format == "dot" else to_svg(self.dot, _LAYOUT_SECONDS)).encode(), self.note
+        except SlowLayout:
+            if self._coarser is None:
+                raise
+        return self._coarser().rendered(format)
 
     def save(self, path: str | PathLike[str]) -> None:
         """The file's extension tells the format."""
@@ -88,6 +108,17 @@ class Drawing:
 
     def _repr_svg_(self) -> str:
         return self.render("svg").decode()
+
+
+def _with_fallbacks(within: Callable[[int, bool], Drawing], max_boxes: int, tries: int = 0) -> Drawing:
+    drawing = within(max_boxes, tries > 0)
+    if tries:
+        why = f"The layout took over {_LAYOUT_SECONDS} s, so this is a coarser drawing."
+        drawing = replace(drawing, left_out=f"{why} {drawing.left_out}".strip())
+    fewer = max(max_boxes // _COARSER_SHARE, 1)
+    return (
+        drawing if tries == _RETRIES else replace(drawing, _coarser=lambda: _with_fallbacks(within, fewer, tries + 1))
+    )
 
 
 def draw(

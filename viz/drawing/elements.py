@@ -48,6 +48,8 @@ class Box:
     # Whether all of its values count as one in thinning out edges.
     is_hub: bool = False
     is_permute: bool = False
+    # Whether it stands for a row of like blocks.
+    is_row: bool = False
     # The number of the subgraph that it stands for.
     subgraph: int | None = None
     # The figure behind its colour, such as its time.

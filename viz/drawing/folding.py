@@ -1,16 +1,15 @@
 """Nests nodes by their names, and makes each scope worth a box and small enough to open."""
 
 import math
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 
 from compiler.ir.graph import file_position
 from compiler.ir.lowered import PERMUTE
 from compiler.ir.node import Node
+from viz.drawing.cuts import between, crossings, cut_before, in_order, inner_path, name_of
+from viz.drawing.repeats import FEWEST_ALIKE, gather_blocks, gather_rows
 from viz.drawing.scopes import MOST_MEMBERS, VARIABLES, Cuts, Home, Member, Position, Scope, Sources
-from viz.drawing.wording import scope_names
+from viz.drawing.wording import scope_path
 
 # A crowded scope is split into parts of about this size, or into this many parts.
 _PART_SIZE = 50
@@ -31,43 +30,49 @@ _VARIABLE_OPS = frozenset(
 )
 
 
-def scope_tree(nodes: Iterable[Node], sources: Sources, cuts: Cuts, home: Home = scope_names) -> Scope:
+def scope_tree(nodes: Iterable[Node], sources: Sources, cuts: Cuts, home: Home = scope_path) -> Scope:
     """Cuts that are missing are added to `cuts`."""
     root = nest((home(node), node) for node in sorted(nodes, key=file_position))
     fold(root, sources, cuts)
     return root
 
 
-def nest(placed: Iterable[tuple[Sequence[str], Member]]) -> Scope:
-    """A scope for every path. Each member comes with the parts of its own."""
-    root = Scope("", "")
-    found = {"": root}
-    for names, member in placed:
-        scope = root
-        for part in filter(None, names):
-            path = f"{scope.path}/{part}".removeprefix("/")
-            if path not in found:
-                found[path] = Scope(path, part)
-                scope.children.append(found[path])
-            scope = found[path]
-        scope.children.append(member) if isinstance(member, Scope) else scope.nodes.append(member)
-    return root
+def nest(placed: Iterable[tuple[str, Member]]) -> Scope:
+    """A scope for every path. Each member comes with its own."""
+    found = {"": Scope("", "")}
+
+    def scope_at(path: str) -> Scope:
+        if path not in found:
+            outer, _, label = path.rpartition("/")
+            scope_at(outer).children.append(found.setdefault(path, Scope(path, label)))
+        return found[path]
+
+    for path, member in placed:
+        scope = found.get(path) or scope_at(path)
+        scope.nodes.append(member) if isinstance(member, Node) else scope.children.append(member)
+    return found[""]
 
 
 def fold(root: Scope, sources: Sources, cuts: Cuts) -> None:
     """Make each scope worth a box, and small enough to open. Subgraphs are left as they are."""
     _simplify(root)
     _gather_variables(root)
-    _split_crowded(root, sources, cuts)
+    split = {key[0] for key in cuts}
+    waiting = [root]
+    while waiting:
+        scope = waiting.pop()
+        is_small = len(scope.nodes) + len(scope.children) < FEWEST_ALIKE and scope.path not in split
+        if is_small or _divide(scope, sources, cuts):
+            waiting += [child for child in scope.children if not child.subgraph]
 
 
 def _simplify(scope: Scope) -> None:
     """A box around one node, or around one other box, tells nothing."""
     children, scope.children = scope.children, []
     for child in children:
-        if not child.subgraph:
+        if child.children and not child.subgraph:
             _simplify(child)
-        if child.subgraph or child.size > 1:
+        if child.subgraph or len(child.nodes) + len(child.children) > 1:
             scope.children.append(child)
         elif child.nodes:
             scope.nodes += child.nodes
@@ -91,62 +96,49 @@ def _gather_variables(root: Scope) -> None:
         root.children.append(Scope(VARIABLES, "variables", nodes, children, is_part=True))
 
 
-def _position(member: Member) -> Position:
-    return member.position if isinstance(member, Scope) else file_position(member)
-
-
-def _split_crowded(scope: Scope, sources: Sources, cuts: Cuts) -> None:
+def _divide(scope: Scope, sources: Sources, cuts: Cuts) -> bool:
+    """Returns whether it is worth going on with the scopes inside."""
     subgraphs = [child for child in scope.children if child.subgraph]
+    if not (subgraphs or scope.like or scope.path.startswith(VARIABLES)):
+        gather_blocks(scope, sources, cuts)
+        gather_rows(scope, cuts)
     # A control node will take several boxes.
     most = MOST_MEMBERS // 2 if sum(bool(node.bodies) for node in scope.nodes) > _PART_SIZE else MOST_MEMBERS
-    if scope.size > most or len(subgraphs) > MOST_SUBGRAPHS or scope.key in cuts:
-        # A few named scopes among many loose nodes say more about the model than any part would, so they stay.
-        others = [child for child in scope.children if not child.subgraph]
-        named = others if len(others) <= _PART_SIZE else []
-        members: list[Member] = [*scope.nodes, *(subgraphs if named else scope.children)]
-        members.sort(key=_position)
-        if scope.key not in cuts:
-            cuts[scope.key] = _narrow_places(members, sources, _RUN_SIZE if subgraphs else _PART_SIZE)
-        parts: defaultdict[int, list[Member]] = defaultdict(list)
-        for member in members:
-            parts[bisect_right(cuts[scope.key], _position(member))].append(member)
-        scope.nodes, scope.children = [], named
-        for number, part in parts.items():
-            home = scope
-            if 1 < len(part) < len(members) or (part[1:] and not subgraphs):
-                home = Scope(f"{scope.path}/[{number + 1}]".removeprefix("/"), _part_label(part), is_part=True)
-                scope.children.append(home)
-            for member in part:
-                home.children.append(member) if isinstance(member, Scope) else home.nodes.append(member)
-        if subgraphs and len(parts) == 1:  # they share one place in the file, so no cut can part them
-            return
-    for child in scope.children:
-        if not child.subgraph:
-            _split_crowded(child, sources, cuts)
+    if scope.size <= most and len(subgraphs) <= MOST_SUBGRAPHS and (scope.path,) not in cuts:
+        return True
+    # A few named scopes among many loose nodes say more about the model than any part would, so they stay.
+    others = [child for child in scope.children if not (child.subgraph or child.is_part) or child.path == VARIABLES]
+    named = others if len(others) <= _PART_SIZE and not scope.like else []
+    members = [member for member in in_order(scope) if not (isinstance(member, Scope) and member in named)]
+    if (scope.path,) not in cuts:
+        cuts[scope.path,] = _narrow_places(members, sources, _RUN_SIZE if subgraphs else _PART_SIZE, bool(scope.like))
+    parts = between(members, cuts[scope.path,])
+    scope.nodes, scope.children = [], named
+    for number, part in parts.items():
+        home = scope
+        if 1 < len(part) < len(members) or (part[1:] and not subgraphs):
+            scope.add(home := Scope(inner_path(scope, number + 1), _part_label(part), is_part=True, like=scope.like))
+        home.add(*part)
+    # Members that share one place in the file cannot be parted by any cut.
+    return not (subgraphs and len(parts) == 1)
 
 
 def _part_label(part: Sequence[Member]) -> str:
-    def name(member: Member) -> str:
-        return member.label if isinstance(member, Scope) else member.name.rpartition("/")[2]
-
     # Permutes are numbered after all other subgraphs, so they would not tell where a run lies.
     telling = [x for x in part if not (isinstance(x, Scope) and x.contents[0].op == PERMUTE)] or part
     numbers = [x.subgraph.index for x in telling if isinstance(x, Scope) and x.subgraph]
     if len(numbers) < len(telling):
-        return f"{name(telling[0])} … {name(telling[-1])}"
+        return f"{name_of(telling[0]).partition(' … ')[0]} … {name_of(telling[-1]).rpartition(' … ')[2]}"
     return f"subgraphs {min(numbers)} … {max(numbers)}" if numbers[1:] else f"subgraph {numbers[0]} and permutes"
 
 
-def _narrow_places(members: Sequence[Member], sources: Sources, smallest: int) -> list[Position]:
+def _narrow_places(members: Sequence[Member], sources: Sources, smallest: int, are_alike: bool) -> list[Position]:
     """Evenly spread cuts, each moved to where the fewest edges cross."""
-    inside = [member.contents if isinstance(member, Scope) else [member] for member in members]
-    place_of = {node.id: place for place, nodes in enumerate(inside) for node in nodes}
-    starts_and_ends = [0] * (len(members) + 1)
-    for place, nodes in enumerate(inside):
-        for other in (place_of[source] for node in nodes for source in sources(node) if source in place_of):
-            starts_and_ends[min(place, other) + 1] += 1
-            starts_and_ends[max(place, other) + 1] -= 1
-    crossing = list(accumulate(starts_and_ends))
     size = max(smallest, math.ceil(len(members) / smallest))
-    windows = (range(aim - size // 4, aim + size // 4) for aim in range(size, len(members) - size // 2, size))
-    return [_position(members[min(window, key=crossing.__getitem__)]) for window in windows]
+    places = list(range(size, len(members) - size // 2, size))
+    if not are_alike:
+        crossing = crossings(members, sources)
+        places = [
+            min(range(aim - size // 4, aim + size // 4), key=lambda x: (crossing[x], abs(x - aim))) for aim in places
+        ]
+    return [cut_before(members, place) for place in places]

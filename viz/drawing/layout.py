@@ -1,27 +1,25 @@
 """Dot text to SVG or PNG."""
 
-from functools import lru_cache
-from threading import Lock
 from xml.etree import ElementTree
 
 from compiler import worker
 from compiler.errors import CompilerBug, Unsupported
+from viz.recent import Recent
 
+ENGINE = "viz.drawing.engine"
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 ElementTree.register_namespace("", _SVG)
+_laid_out: Recent[str] = Recent(64)
+
+
+class SlowLayout(Unsupported):
+    """It was ended."""
 
 
 def to_svg(dot: str, seconds: float) -> str:
-    with _lock_for(dot):  # two requests for one drawing share its layout
-        return _svg(dot, seconds)
+    return _laid_out.get(dot, lambda: _svg(dot, seconds))
 
 
-@lru_cache(maxsize=8)
-def _lock_for(dot: str) -> Lock:
-    return Lock()
-
-
-@lru_cache(maxsize=64)
 def _svg(dot: str, seconds: float) -> str:
     root = ElementTree.fromstring(_lay_out("svg", dot, seconds))
     # Graphviz titles each part with its id, and wraps it in a link for its tooltip. One <title> serves people better.
@@ -56,8 +54,8 @@ def to_png(dot: str, seconds: float) -> bytes:
 
 def _lay_out(format_: str, dot: str, seconds: float) -> bytes:
     try:
-        return worker.call(f"viz.drawing.engine:{format_}", dot.encode(), seconds)
+        return worker.call(f"{ENGINE}:{format_}", dot.encode(), seconds)
     except TimeoutError:
-        raise Unsupported(f"The layout took over {seconds:g} s, and was ended. Draw fewer boxes at once.") from None
+        raise SlowLayout(f"The layout took over {seconds:g} s, and was ended. Draw fewer boxes at once.") from None
     except worker.WorkerFailed as error:
         raise CompilerBug(f"Graphviz could not lay out the drawing: {error}.") from None

@@ -53,7 +53,9 @@ def box_label(box: Box, counters_size: float = 9.5) -> str:
     if box.figure:
         rows.append(font(markup(box.figure, "b"), INK, 10.5))
     if counts := [(mark, box.marks_inside[mark]) for mark in Mark if box.marks_inside[mark]]:
-        rows.append("".join(font(markup(f" {mark}{count} ", "b"), MARK_COLOURS[mark], 10.5) for mark, count in counts))
+        rows.append(
+            "".join(font(markup(f" {mark}{count:,} ", "b"), MARK_COLOURS[mark], 10.5) for mark, count in counts)
+        )
     if box.fault:
         rows.append(font(markup(f"! {box.fault}", "b"), FAULT_COLOUR, 10.5))
     return f"<{'<br/>'.join(rows)}>"
@@ -78,7 +80,7 @@ def box_attrs(box: Box) -> dict[str, str]:
     if style != PLAIN_STYLE:
         attrs["style"] = style
     if box.kind is Kind.SCOPE:
-        attrs |= {"shape": "tab", "margin": "0.2,0.08", "width": "1.3"}
+        attrs |= {"shape": "box3d" if box.is_row else "tab", "margin": "0.2,0.08", "width": "1.3"}
     if box.is_permute:
         attrs |= PERMUTE_LOOK
         style = PERMUTE_LOOK["style"]
@@ -112,6 +114,7 @@ def _classes(box: Box) -> list[str]:
     applies = {
         "subgraph": box.subgraph is not None,
         "permute": box.is_permute,
+        "row": box.is_row,
         "bookkeeping": box.is_bookkeeping,
         "control": box.is_frame,
         "body": box.body is not None,

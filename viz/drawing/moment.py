@@ -1,7 +1,7 @@
 """What a drawing shows: a graph, and the graph from before the latest change."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -30,10 +30,11 @@ from compiler.ir.lowered import (
     PLACEMENTS,
     POSITIONS,
     SUB_TENSORS,
+    SUBGRAPH_OF,
     SUBGRAPHS,
 )
 from compiler.ir.node import CONSTANT_OPS, BodyId, Node, NodeId, ValueId
-from compiler.ir.pipelines import MISSING, SOURCES, STAND_INS
+from compiler.ir.pipelines import MISSING, SOURCES, STAND_INS, is_pipeline
 from compiler.ir.record import Change, Refusal, Rewrite
 from compiler.ir.verifier import Fault, verify
 from compiler.lowering.chain_conflicts import chain_conflicts
@@ -43,6 +44,7 @@ from compiler.lowering.plan_memory import plan_memory
 from compiler.lowering.sort_graphs import sort_graphs
 from compiler.lowering.unplaced import needs_backend
 from viz.drawing.buffers import Buffers
+from viz.recent import Same
 
 # Guarders are nodes in these stages, as long as their graph has no more than this many.
 _GUARDER_STAGES = (guarders.name, extend_lifetimes.name, chain_conflicts.name)
@@ -95,6 +97,18 @@ class Moment:
     def shows_order(self) -> bool:
         return self.stage is not None and self.stage.name == sort_graphs.name
 
+    @property
+    def shape(self) -> Hashable:
+        """Moments that are equal in this have the same nodes to draw, in the same scopes."""
+        before, after, guarders = self.before, self.after, self.after.table(GUARDERS)
+        is_intricate = len(before.bodies) > 1 or len(after.bodies) > 1 or guarders
+        is_marked = self.marks or before.bodies is not after.bodies
+        if self.diff.removed or (is_intricate and is_marked) or is_pipeline(after):
+            return self
+        tables = after.table(SUBGRAPHS), after.table(SUBGRAPH_OF), after.table(BOOKKEEPING)
+        shows_guarders = bool(guarders and self.stage and self.stage.name in _GUARDER_STAGES)
+        return Same(after.nodes, after.bodies, guarders, *tables), shows_guarders
+
     def reason_for(self, node: Node) -> str:
         """Why a bookkeeping node is there. It is empty for any other."""
         return self.graph_of(node).table(BOOKKEEPING).get(node.id, "")
@@ -119,9 +133,7 @@ class Moment:
         if self.before is self.after:
             return {}
         kinds = ((self.diff.changed, Mark.CHANGED), (self.diff.added, Mark.ADDED), (self.diff.removed, Mark.REMOVED))
-        earlier = self.before.nodes
-        moved = (x.id for x in self.after.nodes.values() if x.id in earlier and earlier[x.id].parent != x.parent)
-        marks = dict.fromkeys([*self._touched(), *moved], Mark.CHANGED)
+        marks = dict.fromkeys([*self._touched(), *(node.id for node in self.diff.moved)], Mark.CHANGED)
         return marks | {node.id: mark for nodes, mark in kinds for node in nodes}
 
     @cached_property
@@ -244,5 +256,6 @@ def _unplaced(graph: Graph, refusals: Sequence[Refusal]) -> list[Unplaced]:
         return []
     reasons, placed = {refusal.node: refusal.reason for refusal in refusals}, graph.table(PLACEMENTS)
     kept = graph.table(BOOKKEEPING)
-    lacking = (node for node in graph.walk() if node.id not in placed and node.id not in kept and needs_backend(node))
+    ids = {node for node in graph.nodes.keys() - placed.keys() - kept.keys() if needs_backend(graph.nodes[node])}
+    lacking = (node for node in (graph.walk() if ids else ()) if node.id in ids)
     return [Unplaced((x.id,), reasons.get(x.id, "The stage choose_backends says why.")) for x in lacking]

@@ -12,6 +12,7 @@ from viz.drawing.control_boxes import end_box, input_boxes, return_box
 from viz.drawing.control_wording import value_text
 from viz.drawing.courses import courses
 from viz.drawing.elements import Box, Kind, legend_of
+from viz.drawing.insides import inside
 from viz.drawing.palette import Tone
 from viz.drawing.pipeline_faults import mark_shared
 from viz.drawing.pipeline_looks import signs
@@ -99,8 +100,8 @@ class Scene:
 
     def _mark_states(self, states: StateMarks) -> list[tuple[str, str, Arrow]]:
         """Returns the arrows that join two boxes, with the keys of those."""
-        for node, key in self.box_of.items():
-            box = self.boxes[key]
+        for node in filter(self.box_of.__contains__, {**states.lines, **states.warnings}):
+            box = self.boxes[self.box_of[node]]
             if box.kind is Kind.OP:
                 box.lines[:0] = states.lines.get(node, ())
             if (hazard := states.warnings.get(node)) is not None and not box.fault:
@@ -117,8 +118,8 @@ class Scene:
             box.is_dimmed = run.runs(self._sheet.level[box.key]) == 0
             if box.body is not None:
                 box.outcome = run.label(box.body)
-        for node_id, key in self.box_of.items():
-            box, node = self.boxes[key], self._moment.node(node_id)
+        for node_id in self._sheet.shown:
+            box, node = self.boxes[self.box_of[node_id]], self._moment.node(node_id)
             if node and box.kind is Kind.OP and run.slept(node):
                 box.is_dimmed = True
                 box.lines += ["did not run"] * (node.op != BRANCH_DONE)
@@ -132,15 +133,17 @@ class Scene:
         """`level` is the body that its nodes lie in, and `path` the name scope that their boxes need not repeat."""
         sheet = self._sheet
         for node in scope.nodes:
-            sheet.add(self._op_box(node, path), parent, level, [node])
+            sheet.add(self._op_box(node, path), parent, level, [node.id])
+            sheet.shown.append(node.id)
         for child in scope.children:
             is_open = child.key in self._opened or child.is_always_open
             box, inner = self._maker.of_scope(child, is_open), level if child.body is None else child.body
             if child.owner and child.body is not None:
                 sheet.owners[child.body] = child.owner
             if not is_open:
-                sheet.add(box, parent, inner, child.everything)
-                sheet.hidden_in.update((x.body, box.key) for x in (child, *child.descendants()) if x.body is not None)
+                sheet.closed.append(hidden := inside(child, self._moment))
+                sheet.add(box, parent, inner, hidden.ids)
+                sheet.hidden_in.update((body, box.key) for body in (child.body, *hidden.bodies) if body is not None)
                 if child.is_part and scope.owner and scope.body is None and child.body is None:
                     sheet.parts[box.key] = scope.owner
                 continue

@@ -21,12 +21,12 @@ _NEARLY_ALL = 0.7
 VARIABLES = "/variables"
 
 Position: TypeAlias = tuple[int, int]
-# Where each crowded scope is split, by its key. Reusing the file's cuts keeps the parts the same in every stage.
-Cuts: TypeAlias = dict[str, list[Position]]
+# Where scopes are split, by their path and more. Reusing the file's cuts keeps the parts the same in every stage.
+Cuts: TypeAlias = dict[tuple[str | int, ...], list[Position]]
 # Gives the nodes that a node reads from.
 Sources: TypeAlias = Callable[[Node], Iterable[NodeId]]
-# Gives the names of the scopes around a node, outermost first.
-Home: TypeAlias = Callable[[Node], list[str]]
+# Gives the path of the scope around a node.
+Home: TypeAlias = Callable[[Node], str]
 Member: TypeAlias = "Node | Scope"
 
 
@@ -50,6 +50,12 @@ class Scope:
     is_routine: bool = False
     # How many boxes the inputs of its body take.
     inputs: int = 0
+    # Of a row of like blocks, and of each part of it, the label of the block that stands for them.
+    like: str = ""
+
+    def add(self, *members: Member) -> None:
+        for member in members:
+            self.children.append(member) if isinstance(member, Scope) else self.nodes.append(member)
 
     @property
     def key(self) -> str:
@@ -63,12 +69,25 @@ class Scope:
     @cached_property
     def contents(self) -> list[Node]:
         """Its nodes at every depth, but not those of their bodies."""
-        return [*self.nodes, *(node for child in self.children if child.body is None for node in child.contents)]
+        return self._gathered(enters_bodies=False)
 
     @cached_property
     def everything(self) -> list[Node]:
         """With those of their bodies."""
-        return [*self.nodes, *(node for child in self.children for node in child.everything)]
+        return self._gathered(enters_bodies=True)
+
+    def _gathered(self, enters_bodies: bool) -> list[Node]:
+        nodes, waiting = list(self.nodes), self.children[::-1]
+        while waiting:
+            if (scope := waiting.pop()).body is None or enters_bodies:
+                nodes += scope.nodes
+                waiting += scope.children[::-1]
+        return nodes
+
+    @property
+    def copies(self) -> int:
+        """Of a row, the number of its blocks."""
+        return sum(child.copies if child.like else child.owner is None for child in self.children)
 
     def recount(self) -> None:
         """After its members have changed."""
@@ -96,13 +115,38 @@ class Scope:
         return self.inputs + len(self.nodes) + (self.owner is not None)
 
     def descendants(self) -> Iterator["Scope"]:
-        for child in self.children:
-            yield child
-            yield from child.descendants()
+        waiting = self.children[::-1]
+        while waiting:
+            yield (scope := waiting.pop())
+            waiting += scope.children[::-1]
 
-    def around(self, nodes: Container[NodeId]) -> list["Scope"]:
-        """The scopes that must be open for these nodes to show."""
-        return [scope for scope in self.descendants() if any(node.id in nodes for node in scope.everything)]
+    # These are for the root of a finished tree.
+
+    @cached_property
+    def _parents(self) -> dict["Scope", "Scope"]:
+        return {child: scope for scope in self.descendants() for child in scope.children}
+
+    @cached_property
+    def _holders(self) -> dict[NodeId, "Scope"]:
+        return {node.id: scope for scope in self.descendants() for node in scope.nodes}
+
+    @cached_property
+    def _by_key(self) -> dict[str, "Scope"]:
+        return {scope.key: scope for scope in reversed(list(self.descendants()))}
+
+    def find(self, key: str) -> "Scope | None":
+        return self._by_key.get(key)
+
+    def way_to(self, key: str) -> list["Scope"]:
+        """A scope and those around it, outermost first."""
+        return self._way_to(self.find(key))
+
+    def _way_to(self, scope: "Scope | None") -> list["Scope"]:
+        return [] if scope is None else [*self._way_to(self._parents.get(scope)), scope]
+
+    def around(self, nodes: Iterable[NodeId]) -> list["Scope"]:
+        """The scopes that must be open for these nodes to show, each after the one around it."""
+        return list(dict.fromkeys(scope for node in nodes for scope in self._way_to(self._holders.get(node))))
 
     def boxes(self, opened: Container[str]) -> int:
         inner = (child.boxes(opened) if child.key in opened or child.is_always_open else 1 for child in self.children)
@@ -144,7 +188,8 @@ def open_within(root: Scope, budget: int, at_least: int = 0, but: Container[Scop
                 continue
             if scope.is_routine or scope in but:
                 continue
-            if scope.path == VARIABLES and root.size > 1 and budget < scope.size + boxes + MOST_MEMBERS:
+            is_dull = scope.like or (scope.path == VARIABLES and root.size > 1)
+            if is_dull and budget < scope.size + boxes + MOST_MEMBERS:
                 continue  # it opens only where there is room to spare
             alike[_likeness(scope)].append(scope)
         level = []
@@ -169,10 +214,9 @@ def _likeness(scope: Scope) -> Hashable:
 
 def overview(root: Scope, earlier: set[str], budget: int, at_least: int) -> set[str]:
     """The scopes to open at first. They are those that were open in an earlier stage, as far as that reads well."""
-    subgraphs = [scope.key for scope in root.descendants() if scope.subgraph and not scope.is_always_open]
-    if len(subgraphs) > 1 or any(scope.subgraph and scope.is_always_open for scope in root.descendants()):
+    subgraphs = [scope for scope in root.descendants() if scope.subgraph]
+    if len(subgraphs) > 1 or any(scope.is_always_open for scope in subgraphs):
         # A big subgraph would push the rest of the split out of view.
-        big = {x for x in root.descendants() if x.subgraph and len(x.contents) > budget // 2}
-        return open_within(root, budget, at_least, but=big)
-    opened = earlier | set(subgraphs)
+        return open_within(root, budget, at_least, but={x for x in subgraphs if len(x.contents) > budget // 2})
+    opened = earlier | {scope.key for scope in subgraphs}
     return opened if root.boxes(opened) >= at_least else opened | open_within(root, budget, at_least)

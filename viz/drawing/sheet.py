@@ -1,11 +1,13 @@
 """The boxes of a scene, and which of them shows each node and body."""
 
 from collections.abc import Iterable
+from itertools import repeat
 
 from compiler.ir.graph import Graph
 from compiler.ir.node import BodyId, Node, NodeId, ValueId
 from compiler.ir.state import STATE_INPUTS
 from viz.drawing.elements import Box
+from viz.drawing.insides import Inside
 from viz.drawing.subject import Subject
 
 _MOST_STATE_PORTS = 12
@@ -30,10 +32,13 @@ class Sheet:
         self.hidden_in: dict[BodyId, str] = {}
         # The one box for the rest of an open body's inputs, where it has too many.
         self.other_inputs: dict[ValueId, str] = {}
+        # What the closed boxes hide, and the nodes that have a box of their own.
+        self.closed: list[Inside] = []
+        self.shown: list[NodeId] = []
 
-    def add(self, box: Box, parent: str | None, level: BodyId, nodes: Iterable[Node] = ()) -> str:
+    def add(self, box: Box, parent: str | None, level: BodyId, nodes: Iterable[NodeId] = ()) -> str:
         self.boxes[box.key], self.level[box.key], box.parent = box, level, parent
-        self.box_of.update((node.id, box.key) for node in nodes)
+        self.box_of.update(zip(nodes, repeat(box.key)))
         return box.key
 
     def exit_of(self, node: NodeId) -> str | None:

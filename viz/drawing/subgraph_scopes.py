@@ -15,7 +15,7 @@ from compiler.ir.node import Node, NodeId
 from viz.drawing.folding import MOST_SUBGRAPHS, fold, nest, scope_tree
 from viz.drawing.moment import Moment
 from viz.drawing.scopes import Cuts, Home, Member, Scope, Sources, open_within
-from viz.drawing.wording import scope_names, shared_names
+from viz.drawing.wording import scope_path, shared_names
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -31,10 +31,13 @@ _RUNS = "subgraphs/"
 
 
 def lowered_tree(moment: Moment, nodes: Iterable[Node], sources: Sources, cuts: Cuts, home: Home) -> Scope:
+    if not (moment.after.table(SUBGRAPHS) or moment.before.table(SUBGRAPHS)):
+        return scope_tree(nodes, sources, cuts, home)
     loose, grouped, subgraphs = [], defaultdict(list), {}
+    earlier, later = ((graph.table(SUBGRAPHS), graph.table(SUBGRAPH_OF)) for graph in (moment.before, moment.after))
     for node in sorted(nodes, key=file_position):
-        graph = moment.graph_of(node)
-        if (subgraph := graph.table(SUBGRAPHS).get(graph.table(SUBGRAPH_OF).get(node.id, -1))) is None:
+        known, numbers = later if node.id in moment.after.nodes else earlier
+        if (subgraph := known.get(numbers.get(node.id, -1))) is None:
             loose.append(node)
         else:
             subgraphs[subgraph.index] = subgraph
@@ -79,10 +82,10 @@ def _leaders(moment: Moment, scopes: list[Scope]) -> dict[Scope, Scope]:
 
 
 def _by_name(loose: list[Node], leaders: Mapping[Scope, Scope], sources: Sources) -> Scope:
-    placed: list[tuple[Sequence[str], Member]] = [(scope_names(node), node) for node in loose]
+    placed: list[tuple[str, Member]] = [(scope_path(node), node) for node in loose]
     for scope, leader in leaders.items():
         scope.position = leader.position
-        placed.append((leader.path.split("/"), scope))
+        placed.append((leader.path, scope))
     root = nest(placed)
     _dissolve_small(root)
     fold(root, sources, {})
@@ -146,6 +149,8 @@ def _dissolve_small(scope: Scope) -> int:
 
 def _tell_apart(root: Scope, subgraphs: list[Scope]) -> None:
     """Of the scopes with one path, the one outside or in the largest subgraph keeps the key of earlier stages."""
+    if root.children == subgraphs[:1]:
+        return
     inner = {scope for subgraph in subgraphs for scope in subgraph.descendants()}
     taken = {scope.key for scope in root.descendants() if scope not in inner}
     for subgraph in sorted(subgraphs, key=lambda scope: -len(scope.contents)):

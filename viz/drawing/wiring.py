@@ -34,9 +34,11 @@ class Wiring:
     def _connect(self, graph: Graph) -> None:
         sheet = self._sheet
         nested = [body for body in (*sheet.returns, *sheet.hidden_in) if body in graph.bodies]
-        for node in (node for body in (self._subject.body, *nested) for node in graph.members(body)):
-            if (box := sheet.box_of.get(node.id)) is None:
-                continue
+        wired = set(sheet.box_of) if self._subject.only is not None else set(sheet.shown)
+        wired.update(*(hidden.border(graph) for hidden in sheet.closed))
+        members = (graph.index.members.get(body, ()) for body in (self._subject.body, *nested))
+        for node in [graph.nodes[node] for ids in members for node in filter(wired.__contains__, ids)]:
+            box = sheet.box_of[node.id]
             for value in dict.fromkeys(self._read_by(graph, node)):
                 self._read(graph, value, box, node)
             for earlier in node.control:

@@ -83,7 +83,9 @@ def _tensorflow_label(node: Node, slot: int) -> str:
 
 def op_counts(nodes: Iterable[Node], most: int) -> str:
     """Such as "12 MatMul, 8 Add, …"."""
-    counts = Counter(map(op_title, nodes))
+    counts: Counter[str] = Counter()
+    for op, count in Counter([node.op for node in nodes]).items():
+        counts[op.rpartition("::")[2] or op] += count
     return ", ".join([f"{count} {op}" for op, count in counts.most_common(most)] + ["…"] * (len(counts) > most))
 
 
@@ -176,9 +178,23 @@ def scope_names(node: Node) -> list[str]:
     return [part for part in node.name.split("/")[:-1] if part][:_DEEPEST_SCOPE]
 
 
+def scope_path(node: Node) -> str:
+    """Those names as one path."""
+    path = node.name.rpartition("/")[0].strip("/")
+    return "/".join(scope_names(node)) if "//" in path or path.count("/") >= _DEEPEST_SCOPE else path
+
+
 def shared_names(nodes: Iterable[Node]) -> list[str]:
-    paths = zip(*map(scope_names, nodes), strict=False)
-    return [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, paths)]
+    shared: list[str] | None = None
+    for names in map(scope_names, nodes):
+        shared = (
+            names
+            if shared is None
+            else [a for a, _ in takewhile(lambda x: x[0] == x[1], zip(shared, names, strict=False))]
+        )
+        if not shared:
+            break
+    return shared or []
 
 
 def common_scope(nodes: Iterable[Node]) -> str:

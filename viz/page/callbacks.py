@@ -14,6 +14,7 @@ from viz.page.checking.jobs import progress_text
 from viz.page.debugging.marks import debug_marks, phase
 from viz.page.drawer import drawer
 from viz.page.ids import Ids
+from viz.page.lookahead import Lookahead
 from viz.page.panels import backend_menu, canvas, side, top_bar
 from viz.page.panels.optimizer_menu import optimizer_items
 from viz.page.panels.stage_list import stage_list
@@ -109,6 +110,7 @@ def work_state(sight: Sight) -> Stored:
 def connect(app: Dash, workspace: Workspace) -> None:
     on_view, on_answer = Input(Ids.VIEW, "data"), Input(Ids.INQUIRY_STATE, "data")
     on_change, the_view = Input(Ids.SURROUNDINGS, "data"), State(Ids.VIEW, "data")
+    lookahead = Lookahead()
 
     def sight_of(stored: Stored | None) -> Sight:
         if not stored or not stored["hasModel"]:
@@ -142,6 +144,8 @@ def connect(app: Dash, workspace: Workspace) -> None:
     def show_graph(_scene: object, _run: object, stored: Stored, drawn: Sequence[str] | None) -> tuple[Any, ...]:
         sight = sight_of(stored)
         drawing = drawings(sight, drawn) | {"answered": stored["answered"]}
+        workspace.traffic.expect(0)
+        lookahead.start_from(sight)
         around = (canvas.crumbs, canvas.caption, canvas.legend, canvas.display_options)
         return drawing, *(part(sight) for part in around), *pane_titles(sight)
 

@@ -42,7 +42,8 @@ def export(sight: Sight, part: str, format_: str, scratch: Path) -> tuple[Path, 
         data = to_text(graph).encode()
     else:
         drawing, suffix = _drawing(sight, part)
-        data, stem, note = drawing.render(format_), stem + suffix, "" if part == "screen" else drawing.note
+        data, note = drawing.rendered(format_)
+        stem, note = stem + suffix, "" if part == "screen" else note
     path = scratch / f"{stem}.{format_}"
     path.write_bytes(data)
     return path, note
@@ -53,7 +54,7 @@ def _drawing(sight: Sight, part: str) -> tuple[Drawing, str]:
         subgraph = sight.dumped if part == "screen" and sight.dumped else sight.chosen_subgraph
         return sight.dump_of(subgraph), f".subgraph{subgraph.index}"
     if part == "screen":
-        return Drawing.of(sight.scene), ".view"
+        return Drawing.of(sight.scene, is_hasty=sight.folding.coarseness > 0), ".view"
     graph, body = sight.moment.after, MAIN if part == "stage" else body_in(part) or sight.body
     if body not in graph.bodies:
         raise BadInput("This stage does not have that nested graph.")

@@ -105,6 +105,8 @@ class Fields:
     node_def: str = ""
     # How many rows of each list the tab shows.
     rows: int = 30
+    # The lists that are not on their first page, each as the page's number, a space and the list's name.
+    turned: tuple[str, ...] = ()
     # What the canvas should scroll to, once: "selection", "change" or a scope's key.
     aim: str = ""
     notice: str = ""

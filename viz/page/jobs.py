@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Condition, Event, Thread, get_ident
+from threading import Condition, Event, Thread
 
 from compiler.backends.base import RunValue
 from compiler.backends.registry import TENSORFLOW
@@ -27,20 +27,22 @@ from compiler.runtime.expect import Comparison
 from compiler.runtime.generate import generate_inputs
 from compiler.runtime.trace import Trace
 from viz.drawing.wording import shortened
+from viz.page.traffic import GivingWay, Traffic
 from viz.page.typed_inputs import small_inputs, typed_arrays
 from viz.page.view import View
 
 # A browser may let a hidden tab poll only once a minute.
 _ABANDONED_SECONDS = 150
-_QUIET_SECONDS, _PATIENCE_SECONDS = 0.05, 5
+_PATIENCE_SECONDS = 5
 
 
 class Compiling:
     """Takes a compilation through its passes. Each stage can be shown as soon as it is done."""
 
-    def __init__(self, compilation: Compilation) -> None:
+    def __init__(self, compilation: Compilation, traffic: Traffic) -> None:
         self.compilation = compilation
-        self.cancel = Event()
+        self._wanted = 0
+        self.cancel = GivingWay(traffic, lambda: self._wanted >= len(compilation.progress.done))
         self._advanced = Condition()
         self._listed = Event()
         self._over = False
@@ -61,6 +63,10 @@ class Compiling:
                 self._over = True
                 self._advanced.notify_all()
 
+    @property
+    def is_cancelled(self) -> bool:
+        return self.cancel.wait(0)
+
     def is_listed(self, patience: float = 0) -> bool:
         """Whether the names of the stages are known, or come to be within so many seconds."""
         return self.compilation.progress.listed or self._listed.wait(patience)
@@ -69,31 +75,9 @@ class Compiling:
         """Waits for it. If a pass fails on the way, this is the last stage before that."""
         done = self.compilation.progress.done
         with self._advanced:
+            self._wanted = max(self._wanted, index)
             self._advanced.wait_for(lambda: len(done) > index or self._over)
         return done[min(index, len(done) - 1)]
-
-
-class Traffic:
-    """The requests that the server is answering."""
-
-    def __init__(self) -> None:
-        self._threads: set[int] = set()
-        self._last_left = 0.0
-
-    def enter(self) -> None:
-        self._threads.add(get_ident())
-
-    def leave(self, _: object = None) -> None:
-        self._last_left = time.monotonic()
-        self._threads.discard(get_ident())
-
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._threads)
-
-    @property
-    def is_quiet(self) -> bool:
-        return not self.is_busy and time.monotonic() - self._last_left > _QUIET_SECONDS
 
 
 class Task(ABC):

@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from compiler import worker
 from compiler.compilation.options import Options
 from compiler.data.dataset import Dataset
 from compiler.data.sources import GivenSources, as_sources
@@ -22,12 +23,15 @@ from compiler.lowering.options import TIMES_FILE, Lowering, LoweringArguments
 from compiler.model import Model, load
 from compiler.plugins.loading import Given, load_plugins
 from sample_models import PREFIX
+from viz.drawing.layout import ENGINE
 from viz.page.pipeline.choices import check_counts
 from viz.page.plugins import hold, plugins_of
 from viz.page.view import PIPELINE_FIELDS, View
 
 _HOST = "127.0.0.1"
 _DEFAULT_PORT = 8050
+# The passes wait this long, at most, for a browser to get its first drawing.
+_BROWSER_SECONDS = 5
 
 
 class Server:
@@ -50,6 +54,7 @@ class Server:
         from viz.page.actions.opening import open_model
         from viz.page.workspace import Workspace
 
+        worker.start_ahead(ENGINE)
         self._workspace = workspace = Workspace()
         start = with_pins(workspace, start, lowering.pins)
         if lowering.times is not None and not start.times:  # they came as an object
@@ -78,7 +83,8 @@ class Server:
         if source is not None:
             check_options(start, source)
             check_counts(source.graph, start.count)
-            workspace.compiling(start)  # it compiles while the page loads
+            workspace.traffic.expect(_BROWSER_SECONDS)
+            workspace.compiling(start)
         workspace.start = start
 
         from viz.page.application import create_app

@@ -7,7 +7,7 @@ from compiler.compilation.result import RunResult
 from compiler.compilation.stage import Stage
 from compiler.errors import BadInput
 from compiler.ir.control import FREE_MEMORY
-from compiler.ir.entry import Format
+from compiler.ir.entry import EntryPoint, Format, Source
 from compiler.ir.graph import Graph, file_position
 from compiler.ir.lowered import SUBGRAPHS, Subgraph
 from compiler.ir.node import MAIN, BodyId, Node, NodeId
@@ -28,7 +28,7 @@ from viz.drawing.subject import Subject
 from viz.drawing.value_colourings import VALUE_COLOURINGS
 from viz.page.checking.findings import error_colouring, is_before_the_fault
 from viz.page.debugging.values import statistics_in
-from viz.page.folding import tree_of, usually_open, with_choices
+from viz.page.folding import Folding, tree_of, usually_open, with_choices
 from viz.page.identity import id_in
 from viz.page.last_run import LastRun
 from viz.page.lineage import as_last_known, bodies_drawing, body_for, successor
@@ -37,6 +37,7 @@ from viz.page.panes.pairing import Pairing, other_view, pairing_of
 from viz.page.pipeline.event_log import Entry, EventLog, Unit
 from viz.page.view import View
 from viz.page.workspace import Workspace
+from viz.recent import Recent, Same
 
 _MOST_REVEALED = 40
 # The first stage with the split as it runs, and the last with no bookkeeping nodes.
@@ -44,7 +45,13 @@ SPLIT_STAGE = "sub_tensors"
 # It has every node that runs, and no blocks on its edges yet.
 SORTED_STAGE = "sort_graphs"
 
-_moment = lru_cache(maxsize=8)(Moment.of)
+_moments: Recent[Moment] = Recent(8)
+_idle: Recent[set[NodeId]] = Recent(4)
+
+
+def _left_out_by(entry: EntryPoint, source: Source) -> set[NodeId]:
+    needed, read = needed_by(source.graph, entry, source.bindings)
+    return {node.id for node in source.graph.members(MAIN) if node.id not in needed and read.isdisjoint(node.outputs)}
 
 
 @lru_cache(maxsize=4)
@@ -116,7 +123,8 @@ class Sight:
 
     @property
     def moment(self) -> Moment:
-        return _moment(self.stage, self.rewrite)
+        stage, rewrite = self.stage, self.rewrite
+        return _moments.get((stage, rewrite), lambda: Moment.of(stage, rewrite))
 
     @cached_property
     def other(self) -> "Sight":
@@ -165,7 +173,7 @@ class Sight:
         return [node for node in nodes if node.parent == nodes[0].parent]
 
     def scope(self, key: str) -> Scope | None:
-        return next((x for x in self.whole_tree.descendants() if x.key == key), None) if key[:1] == "s" else None
+        return self.whole_tree.find(key) if key[:1] == "s" else None
 
     def subgraph(self, key: str) -> Subgraph | None:
         index = subgraph_in(key)
@@ -236,17 +244,25 @@ class Sight:
         return self.whole_tree if self.subject.only is None else self.subject.tree()
 
     def scopes_around(self, nodes: list[Node]) -> list[str]:
-        return [scope.key for scope in self.whole_tree.around({self.drawn_as(node).id for node in nodes})]
+        return [scope.key for scope in self.whole_tree.around(self.drawn_as(node).id for node in nodes)]
 
     @cached_property
     def selected(self) -> list[Node]:
         return [node for key in self.view.select if (node := self.counterpart(key))]
 
     @cached_property
-    def folding(self) -> tuple[set[str], bool]:
+    def folding(self) -> Folding:
         wanted = [*self.selected, *self.changed, *self.last_run.faulty, *self.states.highlighted[:_MOST_REVEALED]]
         usual = usually_open(self.subject, self.tree, self._reference, self.idle)
         return with_choices(self.tree, usual, self.scopes_around(wanted), self.view)
+
+    def coarsen(self) -> bool:
+        """After a layout that took too long. False if nothing coarser can be drawn."""
+        if self.dumped or not self.folding.coarsen():
+            return False
+        for name in ("folding", "scene", "dot"):
+            vars(self).pop(name, None)
+        return True
 
     @property
     def result(self) -> RunResult | None:
@@ -277,9 +293,8 @@ class Sight:
         """The nodes of the file's main graph that the entry point does not run, while they are still drawn."""
         if self.stage.index > (0 if self.view.optimizer else 1) or self.body != MAIN or self.is_pipeline:
             return set()
-        file, entry = self.source.graph, self.compilation.entry
-        needed, read = needed_by(file, entry, self.source.bindings)
-        return {node.id for node in file.members(MAIN) if node.id not in needed and read.isdisjoint(node.outputs)}
+        source, entry = self.source, self.compilation.entry
+        return _idle.get(Same(source.graph, entry), lambda: _left_out_by(entry, source))
 
     @cached_property
     def _analysed(self) -> Graph:
@@ -338,9 +353,11 @@ class Sight:
 
     @cached_property
     def scene(self) -> Scene:
-        parts = (self.subject, self.tree, self.folding[0], self.colouring, self.states, self.last_run.marks)
+        parts = (self.subject, self.tree, self.folding.opened, self.colouring, self.states, self.last_run.marks)
         return Scene(*parts, pipeline=self.pipeline_marks) if self.is_pipeline else Scene(*parts)
 
     @cached_property
     def dot(self) -> str:
-        return self.dump_of(self.dumped).dot if self.dumped else to_dot(self.scene)
+        return (
+            self.dump_of(self.dumped).dot if self.dumped else to_dot(self.scene, is_hasty=self.folding.coarseness > 0)
+        )

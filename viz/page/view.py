@@ -23,7 +23,7 @@ from viz.page.plugins import plugins_of
 URL_VERSION = 1
 # These mean something only to the server that is running now.
 _NOT_IN_URL = (
-    *("revision", "files_revision", "run", "profile", "aim", "notice", "rows", "owner"),
+    *("revision", "files_revision", "run", "profile", "aim", "notice", "rows", "turned", "owner"),
     *("reading", "unit", "goal", "feeding", "debug", "move", "followed", "nan", "nan_shown", "breakpoint_form"),
     *("listing", "plugins", "second_revision", "check", "check_shown", "reduction", "gap"),
 )

@@ -25,12 +25,13 @@ from viz.page.checking.jobs import Checks
 from viz.page.debugging.nan_search import NanSearch
 from viz.page.debugging.session import Debugging
 from viz.page.inquiry import Inquiry
-from viz.page.jobs import Compiling, Profiling, Running, Traffic, inputs_of
+from viz.page.jobs import Compiling, Profiling, Running, inputs_of
 from viz.page.pipeline.choices import with_typed_rows
 from viz.page.pipeline.feeding import Feeding, fed_compilation
 from viz.page.pipeline.reading import Reading
-from viz.page.recent import Recent
+from viz.page.traffic import Traffic
 from viz.page.view import View
+from viz.recent import Recent
 
 T = TypeVar("T")
 HANDED_OVER = "python:"
@@ -125,7 +126,7 @@ class Workspace:
         def start() -> Compiling:
             kin = (x.compilation for known, x in self._compilations.newest_first() if cast(Any, known)[0] == family)
             whole = replace(options, data=replace(options.data, sources=self.sources(view)))
-            return Compiling(Compilation(self.model(view).source, whole, variables, like=next(kin, None)))
+            return Compiling(Compilation(self.model(view).source, whole, variables, like=next(kin, None)), self.traffic)
 
         return self._compilations.get(key, start)
 

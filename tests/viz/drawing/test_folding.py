@@ -79,6 +79,6 @@ def test_the_long_edges_of_an_unrolled_network_are_thinned_and_the_short_ones_ke
 
 
 def test_a_box_that_holds_nearly_everything_is_opened():
-    names = [*(f"n{i}" for i in range(8)), *(f"net/layer{i}/n{j}" for i in range(40) for j in range(3))]
+    names = [*(f"n{i}" for i in range(8)), *(f"net/layer{i}/n{j}" for i in range(40) for j in range(3 + i % 2))]
     root = subject_of(chain(names)).tree()
     assert root.boxes(open_within(root, 24, at_least=6)) == 8 + 40

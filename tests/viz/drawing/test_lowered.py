@@ -134,16 +134,16 @@ def test_a_scope_that_spans_subgraphs_has_a_key_in_each():
 
 
 def test_one_subgraph_keeps_the_folding_of_earlier_stages():
-    compilation = compiled(chain([f"net/layer{i}/n{j}" for i in range(12) for j in range(10)]))
+    compilation = compiled(chain([f"net/layer{i}/n{j}" for i in range(7) for j in range(20)]))
     early, late = (Subject(Moment.of(compilation.stage(index))).tree() for index in (0, -1))
     opened = open_within(early, 24, 6)
-    assert late.boxes(overview(late, opened, 24, 6)) == early.boxes(opened) == 12
+    assert late.boxes(overview(late, opened, 24, 6)) == early.boxes(opened) == 7
 
 
 @pytest.mark.parametrize("scopes", ["layer{}/", ""])
 @pytest.mark.parametrize("options", [{"sequences": "node"}, {"backend": "npu"}])
 def test_hundreds_of_subgraphs_fold_into_a_first_view(scopes, options):
-    names = [scopes.format(i // 30) + f"n{i}" for i in range(300)]
+    names = [scopes.format(i // 45) + f"n{i}" for i in range(315)]
     stage = compiled(chain(names, ["Sin", "Cos", "Tanh"]), **options).stage("insert_permutes")
     subject = Subject(Moment.of(stage))
     root = subject.tree()

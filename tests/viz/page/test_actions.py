@@ -85,12 +85,12 @@ def test_scopes_open_and_close(tab):
 
 
 def test_opening_ever_more_scopes_closes_the_oldest(workspace, new_tab):
-    tab = open_graph(workspace, new_tab(), layered(8, 90))
+    tab = open_graph(workspace, new_tab(), layered(7, 90))
     scopes = tab.sight.tree.children
-    assert tab.sight.folding == (set(), False)
+    assert tab.sight.folding[:2] == (set(), False)
     for scope in scopes:
         tab.do("toggle_scope", value=scope.key)
-    assert tab.sight.folding == ({scope.key for scope in scopes[-4:]}, True)
+    assert tab.sight.folding[:2] == ({scope.key for scope in scopes[-4:]}, True)
     assert len(tab.sight.scene.boxes) <= MAX_BOXES
 
 
@@ -272,11 +272,14 @@ def test_a_long_list_can_be_shown_whole(workspace, new_tab):
     )
     assert "f32, unknown rank" in panel(tab)
     tab.do("reveal", value=f"v{tab.sight.moment.after.main.inputs[0]}")
-    assert "and 20 more" in panel(tab)
+    assert "1 to 30 of 50" in panel(tab)
     assert "f32, unknown rank" in panel(tab)
     assert "user49" not in panel(tab)
-    assert "user49" in panel(tab.do("show_more"))
+    last = panel(tab.do("turn_page", name="users", value="2"))
+    assert "user49" in last and "user29" not in last and "31 to 50 of 50" in last
     assert "and 20 more" in panel(tab.do("select", value=tab.key_of("Sum")))
+    assert tab.view.turned == ()
+    assert "user49" in panel(tab.do("show_more"))
 
 
 def test_untranslated_ops_are_pointed_out_and_bar_the_onnx_export(new_tab, tmp_path):

@@ -88,10 +88,10 @@ def test_scopes_with_other_names_fold_together(both):
         return next(scope.key for scope in sight.tree.descendants() if scope.path == path)
 
     own, theirs = key(both.sight, "first"), key(other(both), "one")
-    assert theirs in other(both).folding[0]
-    assert theirs not in other(both.do("toggle_scope", value=own)).folding[0]
+    assert theirs in other(both).folding.opened
+    assert theirs not in other(both.do("toggle_scope", value=own)).folding.opened
     assert (own, theirs) in OtherPane(both.sight).links
-    assert own in both.do("toggle_other", value=theirs).sight.folding[0]
+    assert own in both.do("toggle_other", value=theirs).sight.folding.opened
 
 
 def test_the_url_restores_both_panes(both, new_tab):

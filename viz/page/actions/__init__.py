@@ -38,7 +38,7 @@ _OF_BOTH = _by_name(
     *(stepping.go_to, stepping.list_steps, stepping.step_stage, stepping.step_rewrite, configuring.switch_pass),
     *(looking.select, looking.reveal, looking.enter, looking.leave, looking.focus, looking.set_field),
     *(looking.show_more, looking.toggle_scope, looking.fold_all, looking.unfold_all, looking.toggle_drawer),
-    configuring.stop_run,
+    *(looking.turn_page, configuring.stop_run),
 )
 _OF_PIPELINES = _by_name(
     *(piping.show_links, piping.walk_links, piping.set_epochs, piping.set_count, piping.choose_data),
@@ -46,7 +46,7 @@ _OF_PIPELINES = _by_name(
     *(piping.step_reading, piping.go_to_event, piping.stop_reading, piping.restart_reading),
 )
 _OF_MODELS = _by_name(
-    *(stepping.go_to_split, looking.select_variable, looking.filter_variables),
+    *(stepping.go_to_split, looking.next_change, looking.select_variable, looking.filter_variables),
     *(configuring.choose_signature, configuring.edit_entry, configuring.add_init),
     *(configuring.keep_form, configuring.configure, configuring.run, configuring.reset_variables),
     *(looking.show_in_split, looking.show_dump, looking.sort_table, looking.show_counts),
@@ -93,7 +93,7 @@ def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:
             if changed.profile:
                 workspace.start_profile(changed)
         if any(getattr(changed, name) != getattr(view, name) for name in ("stage", "rewrite", "select")):
-            changed = replace(changed, rows=View.rows)
+            changed = changed.without("rows", "turned")
         is_another = any(getattr(changed, name) != getattr(view, name) for name in ("select", "output", "variable"))
         if is_another and action["kind"] != "restore":
             changed = replace(changed, lens=Lens(changed.lens).for_another_tensor)

@@ -80,7 +80,7 @@ def _showing_next(sight: Sight) -> View:
         view = replace(view, body=sight.body_showing(node), focus=view.focus and (f"n{node.id}",), dump="")
     there = sight.moved_to(view)
     around = there.scopes_around([node])
-    return view if there.folding[0].issuperset(around) else with_open(view, around)
+    return view if there.folding.opened.issuperset(around) else with_open(view, around)
 
 
 def move_debugger(sight: Sight, value: str) -> View:

@@ -11,6 +11,7 @@ from compiler.ir.state import STATE_INPUTS, STATE_OUTPUTS
 from viz.drawing.scopes import body_in, body_key, open_within, subgraph_in
 from viz.page.actions.keys import changed_keys, toggled, with_open, without
 from viz.page.actions.stepping import go_to, go_to_split
+from viz.page.changes import next_stop
 from viz.page.folding import MAX_BOXES
 from viz.page.identity import id_in
 from viz.page.sight import SORTED_STAGE, Sight
@@ -30,6 +31,18 @@ def set_field(sight: Sight, field: str, value: str) -> View:
 
 def show_more(sight: Sight) -> View:
     return replace(sight.view, rows=sight.view.rows * 4)
+
+
+def turn_page(sight: Sight, name: str, value: str) -> View:
+    others = (entry for entry in sight.view.turned if entry.partition(" ")[2] != name)
+    return replace(sight.view, turned=(*others, f"{value} {name}"))
+
+
+def next_change(sight: Sight, value: str) -> View:
+    """The selection holds its scopes open, so they close again behind it."""
+    if (node := next_stop(sight, int(value))) is None:
+        raise BadInput("This step has changed no node that is drawn.")
+    return replace(reveal(sight, f"n{node.id}"), open=sight.view.open)
 
 
 def select(sight: Sight, value: str, add: bool = False) -> View:
@@ -113,17 +126,19 @@ def toggle_scope(sight: Sight, value: str) -> View:
         view = replace(view, select=(value,), tab="node")
         scope = sight.scope(value)
         # The first click on an open subgraph only chooses it.
-        if not scope or scope.is_always_open or (value in sight.folding[0] and sight.view.select != (value,)):
+        if not scope or scope.is_always_open or (value in sight.folding.opened and sight.view.select != (value,)):
             return view
     if sight.dumped:
         return view
-    if value not in sight.folding[0]:
+    if value not in sight.folding.opened:
         return with_open(view, [value])
     return replace(view, open=without(view.open, [value]), closed=(*view.closed, value))
 
 
 def fold_all(sight: Sight) -> View:
-    return replace(sight.view, open=(), closed=tuple(without(sorted(sight.folding[0]), open_within(sight.tree, 0, 4))))
+    return replace(
+        sight.view, open=(), closed=tuple(without(sorted(sight.folding.opened), open_within(sight.tree, 0, 4)))
+    )
 
 
 def unfold_all(sight: Sight) -> View:

@@ -92,8 +92,8 @@ def toggle_other(sight: Sight, value: str) -> View:
     if sight.pairing is None:
         return sight.view
     pane, view, key = OtherPane(sight), sight.view, OTHER + value
-    is_open, twin = value in pane.sight.folding[0], pane.twins.get(value)
-    if twin is not None and (twin in sight.folding[0]) == is_open:
+    is_open, twin = value in pane.sight.folding.opened, pane.twins.get(value)
+    if twin is not None and (twin in sight.folding.opened) == is_open:
         return replace(toggle_scope(sight, twin), aim=key)
     if not is_open:
         return replace(with_open(view, [key]), aim=key)

@@ -12,9 +12,10 @@ from compiler.diagnose.verify import verify
 from compiler.errors import BadInput
 from compiler.model import Model
 from viz.drawing.wording import shortened
-from viz.page.jobs import Compiling, Task, Traffic, inputs_of
-from viz.page.recent import Recent
+from viz.page.jobs import Compiling, Task, inputs_of
+from viz.page.traffic import Traffic
 from viz.page.view import View
+from viz.recent import Recent
 
 
 class Checked(StrEnum):

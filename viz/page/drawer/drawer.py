@@ -58,4 +58,4 @@ def charted(sight: Sight) -> str:
     run = (view.run, running is not None and running.done.is_set())
     moment = None if sight.last_run.is_of_split or view.drawer == "memory" else (view.stage, view.rewrite)
     chosen = (view.buffer, view.table_page) if view.drawer == "counts" else view.arena
-    return repr((view.drawer, chosen, view.rows, id(sight.compilation.progress), run, moment))
+    return repr((view.drawer, chosen, view.rows, view.turned, id(sight.compilation.progress), run, moment))

@@ -18,9 +18,10 @@ from viz.drawing.palette import backend_tone
 from viz.drawing.wording import bytes_text, shortened, type_text
 from viz.page.charts import whole_numbers
 from viz.page.drawer.parts import MOST_BARS, bars, linked_chart, nothing, page
+from viz.page.paging import paged
 from viz.page.panels.lowering_panel import PLANNERS
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, chip, does, link, muted, rows, small
+from viz.page.widgets import Child, button, chip, does, link, muted, small
 
 _MOST_CAUSES = 20
 _UNITS = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B"))
@@ -111,10 +112,12 @@ def _left_out(sight: Sight, graph: Graph) -> list[Child]:
     for value, cause in graph.table(LEFT_OUT).items():
         by_cause[cause].append(value)
 
+    def line(value: ValueId) -> Child:
+        return link(shortened(graph.names[value], 28), does("show_in_split", value=f"v{value}"), graph.names[value])
+
     def group(cause: str, values: list[ValueId]) -> Child:
-        names = {value: graph.names[value] for value in values[: sight.view.rows]}
-        links = [link(shortened(name, 28), does("show_in_split", value=f"v{x}"), name) for x, name in names.items()]
-        return html.Details([html.Summary([html.B(f"{len(values):,}: "), cause]), rows(links, len(values))])
+        links = paged(sight.view, cause, values, line)
+        return html.Details([html.Summary([html.B(f"{len(values):,}: "), cause]), links])
 
     causes = sorted(by_cause.items(), key=lambda pair: -len(pair[1]))
     groups = [group(*pair) for pair in causes[:_MOST_CAUSES]]

@@ -19,9 +19,10 @@ from viz.drawing.palette import PERMUTE_TONE
 from viz.drawing.scopes import subgraph_key
 from viz.drawing.wording import bytes_text, op_counts, seconds_text, shortened
 from viz.page.drawer.parts import nothing, other_split_note, page, simulation_note, swatch
+from viz.page.paging import Page
 from viz.page.panels.placement_view import backend_name, problems
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, callout, chip, does, facts, link, muted, small
+from viz.page.widgets import Child, button, callout, does, facts, link, muted, small
 
 PAGE_SIZE = 50
 _ORDERS: dict[str, Callable[[SubgraphRow], Any]] = {
@@ -60,19 +61,14 @@ def subgraph_table(sight: Sight) -> list[Child]:
     if view.sort in _ORDERS:
         rows = sorted(rows, key=_ORDERS[view.sort])
     chosen = _selected(sight) if is_here else set()
-    pages = -(-len(rows) // PAGE_SIZE)
     of_selection = next((place for place, row in enumerate(rows) if row.index in chosen), 0) // PAGE_SIZE + 1
-    number = min(view.table_page or of_selection, pages)
-    first = (number - 1) * PAGE_SIZE
-    lines = [_line(graph, row, row.index in chosen) for row in rows[first : first + PAGE_SIZE]]
-    table = html.Table([html.Thead(_head(view.sort)), html.Tbody(lines)], className="table")
-    earlier, later = (
-        chip(arrow, does("set_field", field="table_page", value=(number - 1 + move) % pages + 1), title=title)
-        for arrow, move, title in (("‹", -1, "Earlier rows"), ("›", 1, "Later rows"))
+    shown = Page(
+        rows, view.table_page or of_selection, PAGE_SIZE, lambda to: does("set_field", field="table_page", value=to)
     )
-    pager = html.Div([earlier, f"{first + 1:,} to {first + len(lines):,} of {len(rows):,}", later], className="pager")
+    lines = [_line(graph, row, row.index in chosen) for row in shown.items]
+    table = html.Table([html.Thead(_head(view.sort)), html.Tbody(lines)], className="table")
     return page(
-        [html.Div(table, className="scrolls"), pager if pages > 1 else None],
+        [html.Div(table, className="scrolls"), shown.pager()],
         None if run else _why_no_times(sight),
         *_totals(graph, rows, run.trace.conversions if run else ()),
         simulation_note(graph) if run else None,

@@ -49,7 +49,7 @@ def body_view(sight: Sight, scope: Scope) -> list[Child]:
         return [heading(scope.label, "This step removes it."), node_link(scope.owner)]
     nodes, last_run = graph.members(scope.body), outcome(sight, scope.body)
     details = [("Of", node_link(scope.owner)), ("Nodes", f"{len(nodes):,}"), ("Ops", op_counts(nodes, 30))]
-    toggle = button("Close" if scope.key in sight.folding[0] else "Open", does("toggle_scope", value=scope.key))
+    toggle = button("Close" if scope.key in sight.folding.opened else "Open", does("toggle_scope", value=scope.key))
     return [
         heading("Nested graph", body_title(graph, scope.body)),
         toolbar(button("Enter", does("enter", value=scope.body)), None if scope.is_always_open else toggle),

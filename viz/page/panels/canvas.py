@@ -6,22 +6,24 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import html
 
-from compiler.errors import Unsupported, counted
+from compiler.errors import counted
 from compiler.ir.control import branches_of
 from compiler.ir.node import ABSENT
 from compiler.ir.parts import body_title, enclosing_bodies
 from viz.drawing.control_boxes import owner_of
-from viz.drawing.layout import to_svg
+from viz.drawing.layout import SlowLayout, to_svg
 from viz.drawing.looks import CAPTURE_COLOUR, FAINT, FAULT_COLOUR, MARK_COLOURS, STATE_COLOUR
 from viz.drawing.moment import Mark
 from viz.drawing.scopes import subgraph_key
 from viz.drawing.wording import shortened
+from viz.page.changes import has_changes, place_text
 from viz.page.debugging.bar import debug_bar, debug_legend
 from viz.page.debugging.colour_choices import offer_to_see_inside
 from viz.page.debugging.marks import debug_marks
 from viz.page.folding import MAX_BOXES
 from viz.page.identity import id_in
 from viz.page.ids import Ids
+from viz.page.paging import Page
 from viz.page.panels.body_view import outcome
 from viz.page.panels.subgraph_view import level_chips
 from viz.page.panels.top_bar import menu
@@ -32,13 +34,13 @@ from viz.page.search import search
 from viz.page.sight import Sight
 from viz.page.widgets import Child, button, chip, does, link, menu_item, muted
 
-_LAYOUT_SECONDS = 15
-_MOST_MATCHES = 40
+_LAYOUT_SECONDS = 5
+_MOST_MATCHES = 20
 
 
 def canvas() -> Child:
     finder = dmc.TextInput(
-        id=Ids.SEARCH, placeholder="Search name, op, shape, dtype", debounce=120, size="xs", autoComplete="off"
+        id=Ids.SEARCH, placeholder="Search name, op, shape, dtype", debounce=30, size="xs", autoComplete="off"
     )
     header = [
         html.Nav(id=Ids.CRUMBS, className="crumbs"),
@@ -111,8 +113,10 @@ def drawing(sight: Sight, drawn: str | None) -> dict[str, Any]:
         return payload | {"digest": "", "problem": "This graph is empty: it runs no node and returns nothing."}
     try:
         return payload if digest == drawn else payload | {"svg": to_svg(sight.dot, _LAYOUT_SECONDS)}
-    except Unsupported as error:
-        return payload | {"digest": "", "problem": f"{error} Use View › Close all scopes, or focus on one node."}
+    except SlowLayout as error:
+        if sight.coarsen():
+            return drawing(sight, drawn)
+        return payload | {"digest": "", "problem": f"{error} Search for a node, and press N to focus on it."}
 
 
 def _first_input(sight: Sight) -> str:
@@ -156,7 +160,10 @@ def crumbs(sight: Sight) -> list[Child]:
                 className="focus-chip",
             )
         )
-    elif sight.folding[1]:
+    if sight.folding.coarseness and not dumped:
+        note = f"The layout took over {_LAYOUT_SECONDS} s, so this view is coarser. To see more, focus on a node (N)."
+        trail.append(html.Span(note, className="muted small", role="status", title=note))
+    elif sight.folding.is_trimmed and not dumped:
         trail.append(html.Span(f"Some scopes were closed, to stay under {MAX_BOXES} boxes.", className="muted small"))
     return trail[1:]
 
@@ -204,7 +211,16 @@ def legend(sight: Sight) -> list[Child]:
     arrows = {arrow.is_cure for _, _, arrow in sight.scene.arrows}
     signs += [("⇢", FAULT_COLOUR, "missing edge") if cure else ("→", STATE_COLOUR, "write to read") for cure in arrows]
     signs += sight.scene.signs
-    return tones + [html.Span([html.B(sign, style={"color": colour}), meaning]) for sign, colour, meaning in signs]
+    keys = [html.Span([html.B(sign, style={"color": colour}), meaning]) for sign, colour, meaning in signs]
+    return [*tones, *keys, *_change_buttons(sight)]
+
+
+def _change_buttons(sight: Sight) -> list[Child]:
+    if sight.is_pipeline or not has_changes(sight.drawn):
+        return []
+    earlier = chip("‹", does("next_change", value=-1), title="Previous change (Shift J)")
+    later = chip("Next change ›", does("next_change", value=1), title="Go to the next node that this step changed (J)")
+    return [html.Span([place_text(sight), earlier, later], className="changes")]
 
 
 def display_options(sight: Sight) -> list[Child]:
@@ -234,10 +250,11 @@ def display_options(sight: Sight) -> list[Child]:
     ]
 
 
-def matches(sight: Sight, query: str) -> list[Child]:
+def matches(sight: Sight, query: str) -> Child:
     if not query.strip():
-        return [muted("Try MatMul, layer.0 query, 1x384, i64, or op:add shape:384.")]
+        return muted("Try MatMul, layer.0 query, 1x384, i64, or op:add shape:384.")
     found = search(sight.moment.after, query)
+    page = Page.of(sight.view, f"search {query}", found, _MOST_MATCHES)
     items = [
         button(
             [html.B(entry.op), html.Span(entry.type, className="muted"), html.Div([entry.name, html.I(entry.where)])],
@@ -245,9 +262,7 @@ def matches(sight: Sight, query: str) -> list[Child]:
             "match",
             entry.name,
         )
-        for entry in found[:_MOST_MATCHES]
+        for entry in page.items
     ]
-    count = f"{len(found):,} found in this stage" + f". These are the first {_MOST_MATCHES}." * (
-        len(found) > len(items)
-    )
-    return [muted(count), *items]
+    asked: dict[str, Any] = {"data-query": query}
+    return html.Div([muted(f"{len(found):,} found in this stage"), page.pager("matches"), *items], **asked)

@@ -12,8 +12,9 @@ from compiler.ir.printer import attribute_text
 from compiler.ir.record import Rewrite, replay
 from compiler.ir.types import UNKNOWN
 from viz.drawing.wording import TypeLabels, common_scope, constant_text, shortened
+from viz.page.paging import Page
 from viz.page.sight import Sight
-from viz.page.widgets import Child, does, link, muted, rows, section, show_more
+from viz.page.widgets import Child, does, link, muted, section, show_more
 
 # For each of `View.rows`.
 _LINES_PER_ROW, _ROWS_PER_REWRITE = 4, 3
@@ -39,8 +40,9 @@ def rewrite_diff(sight: Sight) -> Child:
 
 def stage_diff(sight: Sight) -> Child:
     stage, groups = sight.stage, []
-    before, labels = stage.before, TypeLabels(stage.before)
-    for number, rewrite in enumerate(stage.rewrites[: sight.view.rows // _ROWS_PER_REWRITE], 1):
+    page = Page.of(sight.view, "rewrites", stage.rewrites, sight.view.rows // _ROWS_PER_REWRITE)
+    before, labels = stage.graph_after(page.skipped), TypeLabels(stage.before)
+    for number, rewrite in enumerate(page.items, page.skipped + 1):
         after = replay(before, [rewrite], stage.graph.next_id)
         scope = common_scope(rewrite.removed or filter(None, [rewrite.root]))
         old, new = (_Brief(*pair, scope, labels).lines(rewrite) for pair in ((before, after), (after, before)))
@@ -52,7 +54,7 @@ def stage_diff(sight: Sight) -> Child:
         place = muted(f"in {shortened(scope.strip('/'), 48)}") if scope else None
         groups.append(html.Div([title, place, html.Div(lines, className="diff") if lines else muted(rewrite.reason)]))
         before = after
-    return section("Diff", rows(groups, len(stage.rewrites)), aside="in brief, by rewrite")
+    return section("Diff", page.around(groups), aside="in brief, by rewrite")
 
 
 def _line(sign: str, text: str) -> Child:

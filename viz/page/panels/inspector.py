@@ -23,6 +23,7 @@ from viz.page.drawer.references import counts_link
 from viz.page.graphdef_files import GRAPHDEF_FORMATS
 from viz.page.identity import id_in
 from viz.page.lineage import as_last_known, successor
+from viz.page.paging import paged
 from viz.page.panels.body_view import body_rows, body_view
 from viz.page.panels.control_view import output_table, why_there
 from viz.page.panels.node_def_view import node_def_button, node_def_section
@@ -63,7 +64,7 @@ def inspector(sight: Sight) -> list[Child]:
         return [muted("Click a node, an edge or an input to inspect it. Shift-click selects several, or a scope.")]
     if len(keys) > 1:
         nodes = sight.nodes_of(keys)
-        listed = rows([node_link(node) for node in nodes[: sight.view.rows]], len(nodes))
+        listed = paged(sight.view, "selected", nodes, node_link)
         return [
             heading(f"{counted(len(nodes), 'node')} selected"),
             toolbar(_FOCUS),
@@ -227,7 +228,6 @@ def _history(sight: Sight, node: Node) -> Child:
 
 
 def _value(sight: Sight, graph: Graph, value: ValueId) -> list[Child]:
-    most = sight.view.rows
     tensor, producer, users = graph.constant(value), graph.producer(value), graph.users(value)
     kind = "Constant" if tensor else "Input" if value in graph.index.input_of else "Value"
     details: list[tuple[Child, Child]] = [("Type", code(type_text(graph.type_of(value))))]
@@ -243,7 +243,7 @@ def _value(sight: Sight, graph: Graph, value: ValueId) -> list[Child]:
         section("Buffer", *_buffer(Buffers(graph), value), None if tensor else counts_link(graph.names[value])),
         *data,
         section("From", rows([node_link(producer)] if producer else [])),
-        section("Read by", rows([node_link(user) for user in users[:most]], len(users))),
+        section("Read by", paged(sight.view, "users", users, node_link)),
     ]
 
 
@@ -252,7 +252,7 @@ def _scope(sight: Sight, scope: Scope) -> list[Child]:
     present = [node for node in scope.contents if marks.get(node.id) is not Mark.REMOVED]
     changed = [node for node in scope.contents if node.id in marks]
     tally = Counter(marks[node.id] for node in changed)
-    toggle = button("Close" if scope.key in sight.folding[0] else "Open", does("toggle_scope", value=scope.key))
+    toggle = button("Close" if scope.key in sight.folding.opened else "Open", does("toggle_scope", value=scope.key))
     return [
         heading("Scope", scope.label if scope.is_part else scope.path),
         toolbar(toggle, _FOCUS),
@@ -263,9 +263,11 @@ def _scope(sight: Sight, scope: Scope) -> list[Child]:
         None if scope.is_part else section("Pin to a backend", pin_row(sight, "scopes", scope.path, "This scope")),
         section(
             "Changes",
-            rows(
-                [html.Span([html.B(marks[x.id], className="mark"), node_link(x)]) for x in changed[: sight.view.rows]],
-                len(changed),
+            paged(
+                sight.view,
+                "changes",
+                changed,
+                lambda x: html.Span([html.B(marks[x.id], className="mark"), node_link(x)]),
             ),
             aside=", ".join(f"{count} {mark.name.lower()}" for mark, count in tally.items()),
         ),

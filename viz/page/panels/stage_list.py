@@ -8,6 +8,7 @@ from compiler.passes.driver import Pass
 from compiler.passes.to_tensorflow import FOR_TENSORFLOW
 from viz.drawing.wording import short_path
 from viz.page.checking.findings import guilty_stage
+from viz.page.paging import Page
 from viz.page.sight import Sight
 from viz.page.widgets import Child, button, chip, does, duration
 
@@ -127,10 +128,8 @@ def _tensorflow_title(is_on: bool) -> Child:
 
 def _steps(stage: Stage, current: int, page: int) -> Child:
     """`page` counts from 1. With 0, it is the page of the current rewrite."""
-    pages = -(-len(stage.rewrites) // _PAGE_SIZE)
-    page = min(page or max(current - 1, 0) // _PAGE_SIZE + 1, pages)
-    first = (page - 1) * _PAGE_SIZE
-    shown = stage.rewrites[first : first + _PAGE_SIZE]
+    wanted = page or max(current - 1, 0) // _PAGE_SIZE + 1
+    shown = Page(stage.rewrites, wanted, _PAGE_SIZE, lambda to: does("set_field", field="page", value=to))
     items = [
         button(
             [
@@ -142,13 +141,6 @@ def _steps(stage: Stage, current: int, page: int) -> Child:
             "step" + " current" * (number == current),
             rewrite.reason,
         )
-        for number, rewrite in enumerate(shown, first + 1)
+        for number, rewrite in enumerate(shown.items, shown.skipped + 1)
     ]
-    if pages > 1:
-        earlier, later = (
-            button(arrow, does("set_field", field="page", value=(page - 1 + move) % pages + 1), "chip", title)
-            for arrow, move, title in (("‹", -1, "Earlier rewrites"), ("›", 1, "Later rewrites"))
-        )
-        span = html.Span(f"{first + 1:,} to {first + len(shown):,} of {len(stage.rewrites):,}")
-        items.insert(0, html.Div([earlier, span, later], className="pager"))
-    return html.Div(items, className="steps")
+    return html.Div([shown.pager("rewrites"), *items], className="steps")

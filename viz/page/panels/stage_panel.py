@@ -2,6 +2,7 @@
 
 import inspect
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from dash import html
 
@@ -13,18 +14,20 @@ from compiler.ir.graph import METADATA
 from compiler.ir.node import MAIN, Node, ValueId, held_constant
 from compiler.ir.ops import summarize_ops
 from compiler.ir.parts import body_title
-from compiler.ir.record import Rewrite
+from compiler.ir.record import Refusal, Rewrite
 from compiler.passes.state.hazards import HAZARDS
 from compiler.passes.to_tensorflow import FOR_TENSORFLOW
 from compiler.passes.translate import translate_tensorflow
 from sample_models import PREFIX, SAMPLES
 from viz.drawing.moment import Mark
 from viz.drawing.wording import op_title, shortened, type_text
+from viz.page.paging import paged
 from viz.page.panels.control_view import sentence, stage_tables
 from viz.page.panels.diff_view import rewrite_diff, stage_diff
 from viz.page.panels.placement_view import problems as lowering_problems
 from viz.page.panels.placement_view import split_summary
 from viz.page.sight import SPLIT_STAGE, Sight
+from viz.page.view import View
 from viz.page.widgets import (
     Child,
     callout,
@@ -42,6 +45,7 @@ from viz.page.widgets import (
 )
 
 _MOST_METADATA = 20
+_ROWS_PER_REFUSAL = 3
 
 
 def stage_panel(sight: Sight) -> list[Child]:
@@ -69,10 +73,10 @@ def _file(sight: Sight) -> list[Child]:
         callout(sample.look_at) if sample else None,
         *_problems(sight),
         facts([("Format", source.format), *source.details.items(), ("Constants", weights), *stateful]),
-        section("Inputs", _values(sight, dict(entry.feeds))),
+        section("Inputs", _values(sight, "inputs", entry.feeds)),
         section(
             "Outputs",
-            _values(sight, dict(entry.fetches)),
+            _values(sight, "outputs", entry.fetches),
             muted(
                 [
                     f"The entry point is {entry.description}. ",
@@ -82,7 +86,7 @@ def _file(sight: Sight) -> list[Child]:
         ),
         section(
             "Nested graphs and functions",
-            rows([link(body_title(graph, x), does("enter", value=x)) for x in bodies[: sight.view.rows]], len(bodies)),
+            paged(sight.view, "bodies", bodies, lambda x: link(body_title(graph, x), does("enter", value=x))),
         ),
         section(
             "Ops",
@@ -95,12 +99,12 @@ def _file(sight: Sight) -> list[Child]:
     ]
 
 
-def _values(sight: Sight, values: dict[str, ValueId]) -> Child:
-    graph, shown = sight.source.graph, list(values.items())[: sight.view.rows]
-    return rows(
-        [[link(name, does("reveal", value=f"v{x}")), code(type_text(graph.type_of(x)))] for name, x in shown],
-        len(values),
-    )
+def _values(sight: Sight, kind: str, values: Mapping[str, ValueId]) -> Child:
+    def line(name: str) -> Child:
+        type_ = sight.source.graph.type_of(values[name])
+        return [link(name, does("reveal", value=f"v{values[name]}")), code(type_text(type_))]
+
+    return paged(sight.view, kind, list(values), line)
 
 
 def _problems(sight: Sight) -> list[Child]:
@@ -150,13 +154,13 @@ def _untranslated(sight: Sight) -> Child:
 def _pass(sight: Sight, stage: Stage) -> list[Child]:
     marks = Counter(sight.moment.marks.values())
     tally = ", ".join(f"{marks[mark]:,} {mark.name.lower()}" for mark in Mark if marks[mark])
-    first_step = {rewrite.rule: number for number, rewrite in reversed(list(enumerate(stage.rewrites, 1)))}
+    fired = [rewrite.rule for rewrite in stage.rewrites]
     rules = [
         [
-            link(rule, does("go_to", stage=stage.name, rewrite=first_step[rule]), "Go to its first rewrite"),
+            link(rule, does("go_to", stage=stage.name, rewrite=fired.index(rule) + 1), "Go to its first rewrite"),
             code(f"{count:,}"),
         ]
-        for rule, count in Counter(rewrite.rule for rewrite in stage.rewrites).most_common()
+        for rule, count in Counter(fired).most_common()
     ]
     idle = "This pass is switched off." if stage.disabled else "This pass found nothing to change."
     return [
@@ -179,7 +183,7 @@ def _pass(sight: Sight, stage: Stage) -> list[Child]:
         else split_summary(stage.graph),
         section("Rules that fired", rows(rules)),
         _rule_switches(sight, stage),
-        section("Nearly matched, but declined", *_refusals(stage, sight.view.rows)),
+        section("Nearly matched, but declined", *_refusals(stage, sight.view)),
         stage_diff(sight) if stage.rewrites else None,
     ]
 
@@ -196,11 +200,11 @@ def _bookkeeping_changes(sight: Sight) -> Child:
     stage = sight.stage
     added, earlier = stage.graph.table(BOOKKEEPING), stage.before.table(BOOKKEEPING)
     changes = []
-    for rewrite in stage.rewrites:
+    for rewrite in () if added is earlier else stage.rewrites:
         changes += [(Mark.REMOVED, node, rewrite.reason) for node in rewrite.removed if node.id in earlier]
         changes += [(Mark.ADDED, node, sentence(added[node.id])) for node in rewrite.added if node.id in added]
-    listed = [_node_row(*change) for change in changes[: sight.view.rows // 2]]
-    return section("Added and removed", rows(listed, len(changes)))
+    listed = paged(sight.view, "bookkeeping", changes, lambda change: _node_row(*change), sight.view.rows // 2)
+    return section("Added and removed", listed)
 
 
 def _node_row(mark: Mark | None, node: Node, reason: str | None) -> Child:
@@ -208,15 +212,18 @@ def _node_row(mark: Mark | None, node: Node, reason: str | None) -> Child:
     return html.Div([name, muted(reason)], className="with-reason") if reason else name
 
 
-def _refusals(stage: Stage, most: int) -> list[Child]:
+def _refusals(stage: Stage, view: View) -> list[Child]:
+    def line(refusal: Refusal) -> Child:
+        return html.Div([node_link(stage.graph.nodes[refusal.node]), muted(refusal.reason)])
+
     by_rule = defaultdict(list)
     for refusal in stage.refusals:
         by_rule[refusal.rule].append(refusal)
     groups = []
     for rule, refusals in by_rule.items():
-        shown = [html.Div([node_link(stage.graph.nodes[x.node]), muted(x.reason)]) for x in refusals[:most]]
+        shown = paged(view, f"declined by {rule}", refusals, line, view.rows // _ROWS_PER_REFUSAL)
         title = html.Summary([rule, html.Span(counted(len(refusals), "node"), className="aside")])
-        groups.append(html.Details([title, rows(shown, len(refusals))], open=len(stage.refusals) <= 3))
+        groups.append(html.Details([title, shown], open=len(stage.refusals) <= 3))
     return groups
 
 
@@ -226,9 +233,7 @@ def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
     touched = {node.id: node for node in (*sight.changed, *filter(None, map(sight.moment.node, marks)))}
     reasons = sight.moment.after.table(BOOKKEEPING)
     added = {node.id: sentence(reasons[node.id]) for node in rewrite.added if node.id in reasons}
-    nodes = [
-        _node_row(marks.get(node.id), node, added.get(node.id)) for node in list(touched.values())[: sight.view.rows]
-    ]
+    nodes = paged(sight.view, "nodes", list(touched.values()), lambda x: _node_row(marks.get(x.id), x, added.get(x.id)))
     where = [
         f"Rewrite {sight.rewrite:,} of {len(stage.rewrites):,} in ",
         link(stage.name, does("go_to", stage=stage.name)),
@@ -238,7 +243,7 @@ def _rewrite(sight: Sight, rewrite: Rewrite) -> list[Child]:
     return [
         heading(rewrite.rule, where),
         callout(rewrite.reason),
-        section("Nodes", rows(nodes, len(touched))),
+        section("Nodes", nodes),
         stage_tables(sight, rewrite.root),
         rewrite_diff(sight),
         # Another tool's rewrite was worked out from its graphs, by a function of ours that is no rule.

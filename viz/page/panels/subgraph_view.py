@@ -1,6 +1,6 @@
 """The selected subgraph, with its dot dump."""
 
-from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 
 from dash import html
@@ -13,10 +13,11 @@ from compiler.ir.parts import body_title
 from viz.drawing.scopes import subgraph_key
 from viz.drawing.wording import bytes_text, op_counts, seconds_text, shortened, type_text
 from viz.page.graphdef_files import GRAPHDEF_FORMATS
+from viz.page.paging import paged
 from viz.page.panels.placement_view import factor_name
 from viz.page.panels.top_bar import export_row
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, chip, code, does, facts, heading, link, muted, node_link, rows, section
+from viz.page.widgets import Child, button, chip, code, does, facts, heading, link, muted, node_link, section
 
 
 def level_chips(level: int) -> list[Child]:
@@ -25,7 +26,7 @@ def level_chips(level: int) -> list[Child]:
 
 
 def subgraph_view(sight: Sight, subgraph: Subgraph) -> list[Child]:
-    graph, most = sight.moment.after, sight.view.rows
+    graph = sight.moment.after
     nodes, (inputs, outputs) = [graph.nodes[node] for node in subgraph.nodes], edges_of(graph, subgraph)
     details: list[tuple[Child, Child]] = [
         ("Runs on", factor_name(subgraph.factor, graph)),
@@ -46,9 +47,9 @@ def subgraph_view(sight: Sight, subgraph: Subgraph) -> list[Child]:
         facts(details),
         _dump(sight, subgraph),
         export_row("Export it as a GraphDef", "subgraph", GRAPHDEF_FORMATS),
-        section("Inputs", _values(graph, inputs, most)),
-        section("Outputs", _values(graph, outputs, most)),
-        section("Nodes", rows([node_link(node) for node in nodes[:most]], len(nodes)), aside="in order"),
+        section("Inputs", paged(sight.view, "inputs", inputs, partial(_value, graph))),
+        section("Outputs", paged(sight.view, "outputs", outputs, partial(_value, graph))),
+        section("Nodes", paged(sight.view, "nodes", nodes, node_link), aside="in order"),
     ]
 
 
@@ -76,10 +77,7 @@ def _with_defaults_hidden(dot: str) -> list[Child]:
     return [first, html.Span(html.Span(defaults, hidden=True), className="elided"), "".join(lines[len(defaults) :])]
 
 
-def _values(graph: Graph, values: Sequence[ValueId], most: int) -> Child:
-    def line(value: ValueId) -> list[Child]:
-        name, size = graph.names[value], bytes_of(graph, value)
-        type_ = type_text(graph.type_of(value)) + ("" if size is None else f" {bytes_text(size)}")
-        return [link(shortened(name, 44), does("reveal", value=f"v{value}"), name), code(type_)]
-
-    return rows([line(value) for value in values[:most]], len(values))
+def _value(graph: Graph, value: ValueId) -> list[Child]:
+    name, size = graph.names[value], bytes_of(graph, value)
+    type_ = type_text(graph.type_of(value)) + ("" if size is None else f" {bytes_text(size)}")
+    return [link(shortened(name, 44), does("reveal", value=f"v{value}"), name), code(type_)]

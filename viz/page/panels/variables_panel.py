@@ -7,12 +7,13 @@ from compiler.errors import PasslensError, counted
 from compiler.ir.state import Stored, Variable
 from compiler.passes.state.analysis import Analysis
 from viz.drawing.wording import first_elements
+from viz.page.paging import paged
 from viz.page.panels.hazard_list import hazard_list
 from viz.page.panels.node_state_view import states_at_selection
 from viz.page.panels.variable_charts import output_charts, value_chart
 from viz.page.panels.variable_details import variable_details
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, callout, code, does, link, muted, rows, section, show_more, variable_link
+from viz.page.widgets import Child, button, callout, code, does, link, muted, section, show_more, variable_link
 
 _ROWS_PER_CHART = 7
 _MOST_SHOWN_ELEMENTS = 4
@@ -74,7 +75,7 @@ def _listing(sight: Sight, analysis: Analysis | None) -> Child:
     return section(
         "Variables and tables",
         html.Form(finder, **does("filter_variables")) if wanted or len(everything) > _LONG_LIST else None,
-        rows([row(everything[name]) for name in names[: sight.view.rows]], len(names)),
+        paged(sight.view, f"variables {wanted}", names, lambda name: row(everything[name])),
         aside=f"{len(names):,} of {len(everything):,}" if wanted else f"{len(names):,}",
     )
 

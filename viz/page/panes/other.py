@@ -99,8 +99,8 @@ class OtherPane:
         followed = [*self.related, *self.chosen, *filter(None, map(self.counterpart, main.selected))]
         followed += [self.graph.nodes[x.id] for x in main.changed if not view.second and x.id in self.graph.nodes]
         around = {key for key in self._unfolded.scopes_around(followed) if self.twins.get(key) not in view.closed}
-        opened = [key for key, twin in self.twins.items() if twin in main.folding[0]]
-        closed = [key for key, twin in self.twins.items() if twin not in main.folding[0] and key not in around]
+        opened = [key for key, twin in self.twins.items() if twin in main.folding.opened]
+        closed = [key for key, twin in self.twins.items() if twin not in main.folding.opened and key not in around]
         return self._sight(
             replace(
                 self._unfolded.view,

@@ -11,6 +11,7 @@ from compiler.errors import counted, listing
 from compiler.ir.node import Node
 from viz.drawing.moment import Mark
 from viz.drawing.wording import op_title, short_path, shortened
+from viz.page.paging import paged
 from viz.page.panes.bars import pane_names
 from viz.page.panes.other import OtherPane
 from viz.page.panes.pairing import OTHER, Pairing, mark_of
@@ -37,7 +38,7 @@ def diff_panel(sight: Sight) -> list[Child]:
         for x, sign in signs.items()
         if tally[x]
     ]
-    lines = rows([_line(sight, pairing, x) for x in found[: view.rows]], len(found))
+    lines = paged(view, f"differences {only}", found, lambda x: _line(sight, pairing, x))
     return [
         heading("Differences", " → ".join(pane_names(sight))),
         *(_of_models(sight, pairing) if pairing.of_models else ()),

@@ -9,7 +9,8 @@ from compiler.compilation.compilation import Compilation
 from compiler.compilation.restoring import new_store
 from compiler.model import Model
 from compiler.runtime.store import VariableStore
-from viz.page.jobs import Compiling, Task, Traffic
+from viz.page.jobs import Compiling, Task
+from viz.page.traffic import Traffic
 from viz.page.view import View
 
 MOST_BATCHES = 10_000
