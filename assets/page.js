@@ -2,6 +2,7 @@
 (() => {
   const canvas = window.passlensPanes;
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  const showParts = (parts) => window.passlensParts(parts);
   const POLL_MS = 200;
   const HEARTBEAT_MS = 30000;
   const AFTER_STEP_MS = 600;
@@ -16,7 +17,11 @@
   let view = null;
   let work = {};
   let poll = null;
+  // The key of the surroundings that are shown.
+  let surrounded = null;
+  let shellStyle = "";
   let patience = null;
+  let hasNotice = false;
   let isFormEdited = false;
   let editedSources = null;
 
@@ -68,11 +73,16 @@
 
   function notify(message, color = "red") {
     const notice = { id: NOTICE_ID, message: withList(message), color, autoClose: color === "blue" && 6000, withBorder: true };
+    hasNotice = true;
     // Mantine ignores "show" while the notice is up, and "update" while it is not.
     setProps("notice", { sendNotifications: ["show", "update"].map((action) => ({ ...notice, action })) });
   }
 
-  const clearNotice = () => setProps("notice", { hideNotifications: [NOTICE_ID] });
+  function clearNotice() {
+    // The server shows the errors of its callbacks itself.
+    if (hasNotice || document.querySelector(".mantine-Notification-root")) setProps("notice", { hideNotifications: [NOTICE_ID] });
+    hasNotice = false;
+  }
 
   function runForm() {
     const form = document.querySelector("form.run-form");
@@ -224,6 +234,9 @@
     return { l: { action: "show_links" }, 0: { action: "restart_reading" } }[event.key];
   }
 
+  const refreshMatches = () => setProps("search-due", { data: Date.now() });
+  document.addEventListener("focusin", ({ target }) => target.id === "search" && refreshMatches());
+
   function onSearchKey(event) {
     const stops = [document.getElementById("search"), ...document.querySelectorAll(".match")];
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -311,20 +324,28 @@
     if (view.notice) notify(view.notice);
     else if (!view.hasStepped || before.has("notice")) {
       clearNotice();
-      for (const id of ["open-dialog", "second-dialog"]) setProps(id, { opened: false });
+      for (const id of document.querySelector("[role=dialog]") ? ["open-dialog", "second-dialog"] : []) setProps(id, { opened: false });
     }
-    return view.hasModel ? `shell has-model${view.isPipeline ? " pipeline" : ""} ${view.panes}`.trim() : "shell empty";
+    showParts(view.parts);
+    if (!view.hasStepped && !view.hasFolded && (before.has("drawer") || after.has("drawer"))) setProps("drawer-due", { data: view.answered });
+    if (document.activeElement.closest(".search")) refreshMatches();
+    else if (differs("model", "stage", "rewrite")) showParts({ matches: null });
+    const style = view.hasModel ? `shell has-model${view.isPipeline ? " pipeline" : ""} ${view.panes}`.trim() : "shell empty";
+    return style === shellStyle ? window.dash_clientside.no_update : (shellStyle = style);
   }
 
   function showDrawing(drawing) {
     // A step of the debugger may have overtaken the drawing.
     const latest = view.marks && view.answered > drawing.answered ? { ...drawing, debug: view.marks, answered: view.answered } : drawing;
     document.body.classList.toggle("waiting", latest.answered < sent);
+    showParts(drawing.parts);
     return canvas.show(latest);
   }
 
   // Each answer schedules the next question, so that a slow server is never asked twice at once.
-  function followWork({ busy, due, held, ...states }) {
+  function followWork({ busy, due, held, parts, surrounded: key, ...states }) {
+    surrounded = key;
+    showParts(parts);
     if (due && !pending.length) send({ kind: due });
     if (states["run-state"] !== (work["run-state"] ?? "")) keepForm();
     for (const [id, data] of Object.entries(states)) if (data !== (work[id] ?? "")) setProps(id, { data });
@@ -335,11 +356,12 @@
 
   function schedulePoll(delay) {
     clearTimeout(poll);
-    poll = setTimeout(() => setProps("poll", { data: Date.now() }), delay);
+    poll = setTimeout(() => setProps("poll", { data: { at: Date.now(), surrounded } }), delay);
   }
 
   // A step of the debugger brings its own panel, which a slower one from before may have replaced.
-  function checkPanel([answered]) {
+  function checkPanel({ answered, parts }) {
+    showParts(parts);
     if (view.hasStepped && answered < view.answered) setProps("inquiry-state", { data: String(Date.now()) });
   }
 
@@ -366,5 +388,5 @@
     send({ kind: "set_lens", value });
   }
 
-  window.dash_clientside = { ...window.dash_clientside, passlens: { showView, showDrawing, followWork, checkPanel, clickChart, clickSlice, clickWatch } };
+  window.dash_clientside = { ...window.dash_clientside, passlens: { showParts, showView, showDrawing, followWork, checkPanel, clickChart, clickSlice, clickWatch } };
 })();

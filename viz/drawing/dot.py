@@ -21,11 +21,11 @@ from viz.drawing.wording import shortened
 
 _LEGEND_COLUMNS = 4
 _MOST_RAISED_INPUTS = 8
-HASTY = {"splines": "line", "nslimit": "0.2", "nslimit1": "1", "mclimit": "0.1"}
+_HASTY = {"splines": "line", "mclimit": "0.1", "remincross": "false"}
 
 
 def to_dot(scene: Scene, heading: str = "", is_hasty: bool = False) -> str:
-    """`heading` is a label from `legend_label`. A hasty layout has straight edges, and more of them cross."""
+    """`heading` is a label from `legend_label`. A hasty layout has straight edges without labels."""
     dot = Digraph(
         "passlens",
         graph_attr={"fontname": FONT, "ranksep": "0.22", "nodesep": "0.28", "pad": "0.15", "newrank": "true"},
@@ -33,7 +33,7 @@ def to_dot(scene: Scene, heading: str = "", is_hasty: bool = False) -> str:
         edge_attr={"fontname": FONT, "fontsize": "9.5", "fontcolor": FAINT, "color": LINE, "arrowsize": "0.6"},
     )
     dot.node_attr.update(shape="box", style=PLAIN_STYLE)
-    dot.graph_attr.update(HASTY if is_hasty else {})
+    dot.graph_attr.update(_HASTY if is_hasty else {})
     if scene.courses:
         dot.graph_attr.update(compound="true")
     if heading:
@@ -62,7 +62,10 @@ def to_dot(scene: Scene, heading: str = "", is_hasty: bool = False) -> str:
     if inputs := _raised_inputs(scene):
         dot.subgraph(Digraph(graph_attr={"rank": "source"}, body=[f"\t{names[key]}\n" for key in inputs]))
     for number, edge in enumerate(scene.edges):
-        dot.edge(names[edge.source], names[edge.target], **looks.edge_attrs(edge, number))
+        attrs = looks.edge_attrs(edge, number)
+        if is_hasty:  # a label doubles the rows that every edge passes
+            attrs.pop("label", None)
+        dot.edge(names[edge.source], names[edge.target], **attrs)
     for number, course in enumerate(scene.courses):
         dot.edge(names[course.source], names[course.target], **looks.course_attrs(course, number))
     for number, (source, target, arrow) in enumerate(scene.arrows):

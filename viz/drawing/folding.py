@@ -7,8 +7,8 @@ from compiler.ir.graph import file_position
 from compiler.ir.lowered import PERMUTE
 from compiler.ir.node import Node
 from viz.drawing.cuts import between, crossings, cut_before, in_order, inner_path, name_of
-from viz.drawing.repeats import FEWEST_ALIKE, gather_blocks, gather_rows
 from viz.drawing.scopes import MOST_MEMBERS, VARIABLES, Cuts, Home, Member, Position, Scope, Sources
+from viz.drawing.structure import FEWEST_ALIKE, gather_blocks, gather_glue, gather_rows
 from viz.drawing.wording import scope_path
 
 # A crowded scope is split into parts of about this size, or into this many parts.
@@ -102,6 +102,7 @@ def _divide(scope: Scope, sources: Sources, cuts: Cuts) -> bool:
     if not (subgraphs or scope.like or scope.path.startswith(VARIABLES)):
         gather_blocks(scope, sources, cuts)
         gather_rows(scope, cuts)
+        gather_glue(scope, cuts)
     # A control node will take several boxes.
     most = MOST_MEMBERS // 2 if sum(bool(node.bodies) for node in scope.nodes) > _PART_SIZE else MOST_MEMBERS
     if scope.size <= most and len(subgraphs) <= MOST_SUBGRAPHS and (scope.path,) not in cuts:

@@ -11,6 +11,7 @@ from viz.drawing.body_scopes import add_bodies, add_bookkeeping
 from viz.drawing.moment import Moment
 from viz.drawing.pipeline_scopes import is_tree, pipeline_tree
 from viz.drawing.scopes import Cuts, Scope
+from viz.drawing.strays import stray_homes
 from viz.drawing.subgraph_scopes import lowered_tree
 from viz.drawing.wording import scope_path
 
@@ -77,7 +78,9 @@ class Subject:
         moment, nodes = self.moment, self.nodes()
         kept = moment.before.table(BOOKKEEPING).keys() | moment.after.table(BOOKKEEPING).keys()
         named = [node for node in nodes if node.id not in kept or not moment.reason_for(node)]
-        root = lowered_tree(moment, named, self._sources, cuts, scope_path if self.file is None else self._home)
+        strays, by_name = stray_homes(moment, named), scope_path if self.file is None else self._home
+        home = (lambda node: by_name(node) or strays.get(node.id, "")) if strays else by_name
+        root = lowered_tree(moment, named, self._sources, cuts, home)
         if len(named) < len(nodes):
             add_bookkeeping(root, (node for node in nodes if moment.reason_for(node)), moment)
         if not any(node.bodies for node in nodes):

@@ -149,6 +149,8 @@ def value_tooltip(graph: Graph, value: ValueId) -> str:
 
 def printable(text: str) -> str:
     """With control characters spelled out. XML cannot hold them, and a terminal would obey them."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
 
 

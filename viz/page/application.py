@@ -23,8 +23,9 @@ _ASSETS = Path(__file__).parents[2] / "assets"
 _DARK = ["#e1e5eb", "#c4cad3", "#98a2b0", "#77818f", "#333a45", "#282e37", "#1c2027", "#15181d", "#111418", "#0c0e11"]
 _THEME: Any = {"colors": {"dark": _DARK}}
 _STORES = (
-    *(Ids.ACTIONS, Ids.VIEW, Ids.WORK, Ids.POLL, Ids.COMPILE_STATE, Ids.RUN_STATE, Ids.INQUIRY_STATE),
+    *(Ids.ACTIONS, Ids.VIEW, Ids.WORK, Ids.POLL, Ids.RUN_STATE, Ids.INQUIRY_STATE),
     *(Ids.SCENE, Ids.SURROUNDINGS, Ids.PANELLED, Ids.DRAWING, Ids.DRAWN, Ids.CHARTED),
+    *(Ids.DRAWER_DUE, Ids.SEARCH_DUE, Ids.FOUND),
 )
 
 
@@ -49,7 +50,7 @@ def create_app(workspace: Workspace) -> Dash:
 
 def _layout() -> Child:
     side = [
-        html.Div(id=Ids.TABS, className="tabs", role="tablist"),
+        html.Div(id=Ids.TABS, className="tabs plain", role="tablist"),
         html.Div(
             [html.Span(id=Ids.PROFILING), button("Cancel", does("stop_profile"), "chip")], className="progress-bar"
         ),
@@ -62,7 +63,7 @@ def _layout() -> Child:
     asides = [html.Span(to_lowering, className="aside for-model"), html.Span(to_links, className="aside for-pipeline")]
     title = html.H3(["Stages", *asides])
     work = [
-        html.Nav([optimizer_bar(), title, html.Div(id=Ids.STAGES)], className="stage-list"),
+        html.Nav([optimizer_bar(), title, html.Div(id=Ids.STAGES, className="plain")], className="stage-list"),
         canvas(),
         html.Div(className="splitter", title="Drag to resize"),
         html.Aside(side, className="side"),

@@ -9,18 +9,15 @@ from dash.exceptions import PreventUpdate
 
 from compiler.ir.entry import Format
 from viz.drawing.value_colourings import VALUE_COLOURINGS
-from viz.page import actions
-from viz.page.checking.jobs import progress_text
+from viz.page import actions, parts
 from viz.page.debugging.marks import debug_marks, phase
 from viz.page.drawer import drawer
 from viz.page.ids import Ids
 from viz.page.lookahead import Lookahead
-from viz.page.panels import backend_menu, canvas, side, top_bar
-from viz.page.panels.optimizer_menu import optimizer_items
-from viz.page.panels.stage_list import stage_list
-from viz.page.panes.bars import pane_style, pane_titles
+from viz.page.panels import canvas, side
+from viz.page.panels.dialogs import sample_cards
+from viz.page.panes.bars import pane_style
 from viz.page.panes.drawing import drawings
-from viz.page.pipeline import bars
 from viz.page.sight import Sight
 from viz.page.tensorflow_export import inquiries
 from viz.page.view import View
@@ -32,6 +29,7 @@ _LONG_FORMS = ("replace_value", "replace_element", "give_rows", "feed")
 # To redraw the whole page would take several times as long as the step itself.
 _STEPS = ("move_debugger", "follow_debugger")
 _OF_A_STEP = ("move", "followed", "aim", "notice")
+_OF_FOLDING = ("open", "closed", "aim")
 
 
 def answer(workspace: Workspace, pending: Sequence[Stored], stored: Stored | None) -> Stored:
@@ -41,7 +39,8 @@ def answer(workspace: Workspace, pending: Sequence[Stored], stored: Stored | Non
     """
     view, answered = (View.from_query(stored["query"]), stored["answered"]) if stored else (View(), 0)
     notice, refused_in, before = "", "", view
-    has_stepped = all(entry["action"]["kind"] in _STEPS for entry in pending if entry["number"] > answered)
+    kinds = {entry["action"]["kind"] for entry in pending if entry["number"] > answered}
+    has_stepped, has_folded = kinds.issubset(_STEPS), kinds == {"toggle_scope"}
     for entry in pending:
         if entry["number"] > answered:
             view, answered = actions.apply(workspace, view, entry["action"]), entry["number"]
@@ -54,6 +53,9 @@ def answer(workspace: Workspace, pending: Sequence[Stored], stored: Stored | Non
     is_drawn = has_stepped and view.open == before.open and view.colour not in VALUE_COLOURINGS
     return {
         "hasStepped": has_stepped,
+        # Whether only the drawing has to change.
+        "hasFolded": has_folded and view.tab == "stage" and view.without(*_OF_FOLDING) == before.without(*_OF_FOLDING),
+        "parts": None if view.model else {Ids.SAMPLES: sample_cards()},
         # If they are all that changes on the canvas, they come at once.
         "marks": debug_marks(Sight(workspace, view)) if is_drawn else None,
         "query": query,
@@ -101,24 +103,28 @@ def work_state(sight: Sight) -> Stored:
         "due": "take_profile" if profiling is not None and profiling.done.is_set() else due,
         # A paused run is ended once its tab no longer asks.
         "held": time.monotonic() if debugging else None,
-        Ids.COMPILE_STATE: f"{id(progress)} {len(progress.done)} {finished}",
         Ids.RUN_STATE: ("" if is_running else sight.view.run + sight.view.feeding) + ("" if is_reading else read),
         Ids.INQUIRY_STATE: " ".join(str(key) for key, is_done in asked if is_done) + late,
     }
 
 
+def work_and_parts(sight: Sight, answered: int, with_devices: bool, surrounded: str | None) -> Stored:
+    """`surrounded` tells which surroundings the browser has, so that a poll need not make them again."""
+    state, progress = work_state(sight), sight.compilation.progress
+    key = f"{answered} {with_devices} {id(progress)} {len(progress.done)} {progress.finished}"
+    around = {} if key == surrounded else parts.surroundings(sight, with_devices)
+    return {**state, "surrounded": key, "parts": around | parts.progress(sight)}
+
+
 def connect(app: Dash, workspace: Workspace) -> None:
     on_view, on_answer = Input(Ids.VIEW, "data"), Input(Ids.INQUIRY_STATE, "data")
-    on_change, the_view = Input(Ids.SURROUNDINGS, "data"), State(Ids.VIEW, "data")
+    on_change, on_run, the_view = Input(Ids.SURROUNDINGS, "data"), Input(Ids.RUN_STATE, "data"), State(Ids.VIEW, "data")
     lookahead = Lookahead()
 
     def sight_of(stored: Stored | None) -> Sight:
         if not stored or not stored["hasModel"]:
             raise PreventUpdate
         return Sight(workspace, View.from_query(stored["query"]))
-
-    def children(*ids: Ids) -> list[Output]:
-        return [Output(id_, "children") for id_ in ids]
 
     @app.callback(
         *(Output(store, "data") for store in (Ids.VIEW, Ids.SCENE, Ids.SURROUNDINGS)),
@@ -129,98 +135,53 @@ def connect(app: Dash, workspace: Workspace) -> None:
     def act(pending: Sequence[Stored], stored: Stored | None) -> tuple[Any, ...]:
         new = answer(workspace, pending, stored)
         scene = no_update if new["marks"] else new["answered"]
-        if not new["hasStepped"]:
-            return new, scene, new["answered"], no_update
-        return new, scene, no_update, side.side_panel(sight_of(new))
+        if new["hasStepped"]:
+            return new, scene, no_update, side.side_panel(sight_of(new))
+        return new, scene, no_update if new["hasFolded"] else new["answered"], no_update
 
-    @app.callback(
-        Output(Ids.DRAWING, "data"),
-        *children(Ids.CRUMBS, Ids.CAPTION, Ids.LEGEND, Ids.DISPLAY, Ids.PANE_TITLE, Ids.OTHER_TITLE),
-        Input(Ids.SCENE, "data"),
-        Input(Ids.RUN_STATE, "data"),
-        the_view,
-        State(Ids.DRAWN, "data"),
-    )
-    def show_graph(_scene: object, _run: object, stored: Stored, drawn: Sequence[str] | None) -> tuple[Any, ...]:
+    @app.callback(Output(Ids.DRAWING, "data"), Input(Ids.SCENE, "data"), on_run, the_view, State(Ids.DRAWN, "data"))
+    def show_graph(_scene: object, _run: object, stored: Stored, drawn: Sequence[str] | None) -> Stored:
         sight = sight_of(stored)
-        drawing = drawings(sight, drawn) | {"answered": stored["answered"]}
+        drawing = drawings(sight, drawn) | {"answered": stored["answered"], "parts": parts.around_the_drawing(sight)}
         workspace.traffic.expect(0)
         lookahead.start_from(sight)
-        around = (canvas.crumbs, canvas.caption, canvas.legend, canvas.display_options)
-        return drawing, *(part(sight) for part in around), *pane_titles(sight)
+        return drawing
+
+    @app.callback(Output(Ids.PANEL, "children"), Output(Ids.PANELLED, "data"), on_change, on_run, on_answer, the_view)
+    def show_panel(_change: object, _run: object, _answer: object, stored: Stored) -> tuple[Any, ...]:
+        sight = sight_of(stored)
+        panelled = {"answered": stored["answered"], "parts": {Ids.TABS: side.tabs(sight)}}
+        return no_update if stored["keepsPanel"] else side.side_panel(sight), panelled
 
     @app.callback(
-        *children(Ids.STAGES, Ids.MODEL, Ids.ENTRY, Ids.BACKEND, Ids.EXECUTOR, Ids.EXPORTS, Ids.DRAWER_TABS),
-        *children(Ids.OPTIMIZER, Ids.OPTIMIZERS),
+        Output(Ids.WORK, "data"),
+        Input(Ids.POLL, "data"),
         on_change,
-        Input(Ids.COMPILE_STATE, "data"),
+        Input(Ids.BACKEND_BUTTON, "n_clicks"),
         the_view,
     )
-    def show_surroundings(_change: object, _progress: object, stored: Stored) -> tuple[Any, ...]:
-        sight = sight_of(stored)
-        view = sight.view
-        return (
-            stage_list(sight),
-            top_bar.model_title(sight),
-            bars.epochs_menu(sight) if sight.is_pipeline else top_bar.entry_menu(sight),
-            backend_menu.backend_label(view),
-            view.lowering.executor,
-            (bars if sight.is_pipeline else top_bar).export_menu(sight),
-            drawer.drawer_tabs(view, sight.is_pipeline),
-            view.optimizer or "passlens",
-            optimizer_items(sight),
-        )
-
-    @app.callback(Output(Ids.BACKENDS, "children"), on_change, Input(Ids.BACKEND_BUTTON, "n_clicks"), the_view)
-    def show_backends(_: object, times_opened: int | None, stored: Stored) -> Any:
-        return backend_menu.backend_items(sight_of(stored).view, devices=bool(times_opened))
+    def follow_work(poll: Stored | None, _change: object, menu_openings: int | None, stored: Stored) -> Stored:
+        return work_and_parts(sight_of(stored), stored["answered"], bool(menu_openings), (poll or {}).get("surrounded"))
 
     @app.callback(
         Output(Ids.DRAWER, "children"),
         Output(Ids.CHARTED, "data"),
-        on_change,
-        Input(Ids.RUN_STATE, "data"),
+        Input(Ids.DRAWER_DUE, "data"),
+        on_run,
         on_answer,
         the_view,
         State(Ids.CHARTED, "data"),
     )
-    def show_drawer(
-        _change: object, _run: object, _answer: object, stored: Stored, shown: str | None
-    ) -> tuple[Any, ...]:
+    def show_drawer(_due: object, _run: object, _answer: object, stored: Stored, shown: str | None) -> tuple[Any, ...]:
         sight = sight_of(stored)
         key = drawer.charted(sight)
         return no_update if key and key == shown else drawer.drawer(sight), key
 
-    @app.callback(
-        *children(Ids.TABS, Ids.PANEL),
-        Output(Ids.PANELLED, "data"),
-        on_change,
-        Input(Ids.RUN_STATE, "data"),
-        on_answer,
-        the_view,
-    )
-    def show_panel(_change: object, _run: object, _answer: object, stored: Stored) -> tuple[Any, ...]:
-        sight = sight_of(stored)
-        return side.tabs(sight), no_update if stored["keepsPanel"] else side.side_panel(sight), [stored["answered"]]
+    @app.callback(Output(Ids.FOUND, "data"), Input(Ids.SEARCH, "value"), Input(Ids.SEARCH_DUE, "data"), the_view)
+    def show_matches(query: str | None, _due: object, stored: Stored) -> Stored:
+        return {Ids.MATCHES: canvas.matches(sight_of(stored), query or "")}
 
-    @app.callback(Output(Ids.MATCHES, "children"), Input(Ids.SEARCH, "value"), on_change, the_view)
-    def show_matches(query: str | None, _: object, stored: Stored) -> Any:
-        return canvas.matches(sight_of(stored), query or "")
-
-    @app.callback(
-        Output(Ids.WORK, "data"),
-        *children(Ids.RUN, Ids.RUNNING, Ids.PROFILING, Ids.CHECKING, Ids.PLACE),
-        Input(Ids.POLL, "data"),
-        on_change,
-        the_view,
-    )
-    def follow_work(_poll: object, _change: object, stored: Stored) -> tuple[Any, ...]:
-        sight = sight_of(stored)
-        profiling = sight.profiling and sight.profiling.progress
-        state, running = work_state(sight), top_bar.run_progress(sight.running, sight.feeding)
-        checking = progress_text(sight.checking, sight.reducing)
-        return state, top_bar.run_label(sight.running), running, profiling, checking, bars.place(sight)
-
+    app.clientside_callback(ClientsideFunction("passlens", "showParts"), Input(Ids.FOUND, "data"))
     for chart in (Ids.CHART, Ids.ERROR_CHART, Ids.LAYER_CHART):
         app.clientside_callback(
             ClientsideFunction("passlens", "clickChart"), Input(chart, "clickData"), State(chart, "id")

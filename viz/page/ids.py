@@ -12,15 +12,19 @@ class Ids(StrEnum):
     SURROUNDINGS = "surroundings"
     # How far the background work is, and the poll that finds out.
     WORK = "work"
-    COMPILE_STATE = "compile-state"
     RUN_STATE = "run-state"
     INQUIRY_STATE = "inquiry-state"
     POLL = "poll"
     # The drawing for the canvas, and the digests of those that its two panes have.
     DRAWING = "drawing"
     DRAWN = "drawn"
+    # The browser sets these, since the drawer and the matches need no redrawing while they are out of sight.
+    DRAWER_DUE = "drawer-due"
+    SEARCH_DUE = "search-due"
+    FOUND = "found"
 
     SHELL = "shell"
+    SAMPLES = "samples"
     MODEL = "model-title"
     ENTRY = "entry-menu"
     BACKEND = "backend-label"
@@ -57,7 +61,7 @@ class Ids(StrEnum):
     RUNNING = "running"
     TABS = "tabs"
     PANEL = "panel"
-    # The number of the action that the panel was last drawn for, other than by a step.
+    # The number of the action that the panel was last drawn for, other than by a step, and its tabs.
     PANELLED = "panelled"
     OPEN_DIALOG = "open-dialog"
     SECOND_DIALOG = "second-dialog"

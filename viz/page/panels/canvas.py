@@ -43,8 +43,8 @@ def canvas() -> Child:
         id=Ids.SEARCH, placeholder="Search name, op, shape, dtype", debounce=30, size="xs", autoComplete="off"
     )
     header = [
-        html.Nav(id=Ids.CRUMBS, className="crumbs"),
-        html.Div([finder, html.Div(id=Ids.MATCHES, className="matches")], className="search"),
+        html.Nav(id=Ids.CRUMBS, className="crumbs plain"),
+        html.Div([finder, html.Div(id=Ids.MATCHES, className="matches plain")], className="search"),
         html.Div([pane_menu(), menu("View", html.Div(id=Ids.DISPLAY), 290)], className="for-model"),
     ]
     zoom = [
@@ -55,7 +55,7 @@ def canvas() -> Child:
     stepper = [
         button("‹ Stage", does("step_stage", value=-1), title="Previous stage (←)"),
         button("‹", does("step_rewrite", value=-1), "button square", "Previous rewrite (Shift ←)"),
-        html.Div(id=Ids.CAPTION, className="caption", role="status"),
+        html.Div(id=Ids.CAPTION, className="caption plain", role="status"),
         button("›", does("step_rewrite", value=1), "button square", "Next rewrite (Shift →)"),
         button("Stage ›", does("step_stage", value=1), title="Next stage (→)"),
     ]
@@ -64,10 +64,10 @@ def canvas() -> Child:
         html.Div(header, className="canvas-header"),
         debug_bar(),
         html.Div(view, className="viewport"),
-        html.Div(id=Ids.LEGEND, className="legend"),
+        html.Div(id=Ids.LEGEND, className="legend plain"),
         html.Div(stepper, className="stepper"),
         reading_bar(),
-        html.Div(id=Ids.DRAWER_TABS, className="tabs drawer-tabs"),
+        html.Div(id=Ids.DRAWER_TABS, className="tabs drawer-tabs plain"),
         html.Div(id=Ids.DRAWER, className="drawer"),
     ]
     return html.Main(parts, className="canvas")

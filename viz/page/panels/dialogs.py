@@ -75,14 +75,17 @@ def _open_form() -> Child:
     )
 
 
-def welcome() -> Child:
-    cards = [
+def sample_cards() -> list[Child]:
+    return [
         button([html.B(sample.title), muted(sample.look_at)], does("open_model", value=PREFIX + name), "card")
         for name, sample in SAMPLES.items()
     ]
+
+
+def welcome() -> Child:
     intro = "Open a model, and see what each pass of a compiler does to it. Nothing leaves this machine."
     content = [html.H1("Step through a graph compiler"), muted(intro), _open_form(), html.H3("Or start with a sample")]
-    return html.Div(html.Div([*content, html.Div(cards, className="cards")]), className="welcome")
+    return html.Div(html.Div([*content, html.Div(id=Ids.SAMPLES, className="cards plain")]), className="welcome")
 
 
 def dialogs() -> list[Child]:

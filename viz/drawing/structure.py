@@ -1,4 +1,4 @@
-"""Folds by structure: what repeats among loose nodes becomes blocks, and a row of like blocks becomes one box."""
+"""Folds by structure: repeats among loose nodes into blocks, like blocks into a row, and the glue between scopes."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count, groupby, takewhile
@@ -9,7 +9,9 @@ from viz.drawing.scopes import MOST_MEMBERS, Cuts, Member, Position, Scope, Sour
 
 # A row is worth a box of its own from this many blocks, if they hold more than that many nodes.
 FEWEST_ALIKE, _FEWEST_NODES = 8, 100
-_BLOCKS, _ROWS = "blocks", "rows"
+# Loose nodes are glue where there are more than this many, and their scope holds that many times as much.
+_MOST_LOOSE, _GLUE_SHARE, _SHORTEST_RUN = 24, 5, 8
+_BLOCKS, _ROWS, _GLUE = "blocks", "rows", "glue"
 
 
 def gather_blocks(scope: Scope, sources: Sources, cuts: Cuts) -> None:
@@ -46,6 +48,21 @@ def gather_rows(scope: Scope, cuts: Cuts) -> None:
         row = Scope(inner_path(scope, f"row {number}"), label, is_part=True, like=blocks[0].label)
         row.add(*members[first:])
         scope.add(*members[:first], row)
+
+
+def gather_glue(scope: Scope, cuts: Cuts) -> None:
+    """Long runs of loose nodes would push the big scopes between them out of view."""
+    if (scope.path, _GLUE, 0) not in cuts:
+        if len(scope.nodes) <= _MOST_LOOSE or len(scope.contents) < _GLUE_SHARE * len(scope.nodes):
+            return
+        _note(cuts, scope, _GLUE, _glue_cuts(in_order(scope)))
+    places = [place for run in _noted(cuts, scope, _GLUE) for place in run]
+    for number, members in _take(scope, places).items():
+        home = scope
+        if number % 2 and members[1:]:
+            label = f"{name_of(members[0])} … {name_of(members[-1])}"
+            scope.add(home := Scope(inner_path(scope, f"run {number}"), label, is_part=True))
+        home.add(*members)
 
 
 def _take(scope: Scope, places: Sequence[Position]) -> dict[int, list[Member]]:
@@ -85,3 +102,12 @@ def _row_cuts(members: Sequence[Member]) -> Iterator[list[Position]]:
         if is_long and isinstance(row[0], Scope):
             yield [cut_before(members, place), cut_before(members, place + len(row))]
         place += len(row)
+
+
+def _glue_cuts(members: Sequence[Member]) -> Iterator[list[Position]]:
+    place = 0
+    for is_scope, group in groupby(members, lambda member: isinstance(member, Scope) or bool(member.bodies)):
+        length = len(list(group))
+        if not is_scope and length >= _SHORTEST_RUN:
+            yield [cut_before(members, place), cut_before(members, place + length)]
+        place += length
