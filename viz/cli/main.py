@@ -38,6 +38,8 @@ _COMMANDS = (
 _SEARCHES = ("nan", "verify", "reduce")
 # In new objects. The passes make many that live to the end.
 _GC_THRESHOLD = 100_000
+# A request waits this long for the interpreter after each read or write, while another thread computes.
+_SWITCH_SECONDS = 0.001
 
 
 def _print_version(wanted: bool) -> None:
@@ -74,6 +76,7 @@ def _starting_quickly(first_word: str) -> Iterator[None]:
     if first_word in _SEARCHES:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_GC_THRESHOLD)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     atexit.register(gc.freeze)  # nor need it search what the exit frees anyway
     gc.disable()
     yield

@@ -88,6 +88,8 @@ class Server:
         workspace.start = start
 
         from viz.page.application import create_app
+        from viz.page.lookahead import prepare_first_view
+        from viz.page.sight import Sight
 
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         with _listening(port) as listener:
@@ -96,6 +98,8 @@ class Server:
         self.url = f"http://{_HOST}:{port}/"
         self._thread = Thread(target=self._server.serve_forever, daemon=True)
         self._thread.start()
+        if source is not None:
+            prepare_first_view(Sight(workspace, start))
 
     def wait(self) -> None:
         """Until Ctrl+C."""

@@ -9,6 +9,7 @@ from threading import Lock, Thread
 from compiler.errors import PasslensError
 from viz.page.actions.stepping import go_to
 from viz.page.panels.canvas import drawing
+from viz.page.parts import surroundings
 from viz.page.search import prepare_search
 from viz.page.sight import Sight
 
@@ -16,6 +17,17 @@ from viz.page.sight import Sight
 _FEWEST_NODES = 200
 _STAGES_AHEAD = (1, -1, 2, 3)
 _POLL_SECONDS = 0.02
+
+
+def prepare_first_view(sight: Sight) -> None:
+    """While the browser loads the page's scripts."""
+
+    def work() -> None:
+        with suppress(PasslensError):
+            drawing(sight, None)
+            surroundings(sight, with_devices=False)
+
+    Thread(target=work, daemon=True).start()
 
 
 class Lookahead:

@@ -65,7 +65,7 @@ def _file(sight: Sight) -> list[Child]:
     stateful = [("Variables", link(f"{len(variables):,}, with their states", to_tab))] if variables else []
     ops = Counter(map(op_title, graph.nodes.values())).most_common()
     # Those of the entry point come first: a SavedModel has many more, for training and saving.
-    running = (node for node in graph.members(MAIN) if node.id not in sight.idle)
+    running = (node for node in graph.members(MAIN) if node.bodies and node.id not in sight.idle)
     reached = [graph.nodes[node].parent for node in sight.moment.nested_in(running)]
     bodies = [body for body in dict.fromkeys([*reached, *graph.bodies]) if body != MAIN]
     return [
