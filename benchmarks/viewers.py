@@ -73,7 +73,7 @@ def opened(viewer: str, model: Path, peers: Path) -> Iterator[Opened]:
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONDONTWRITEBYTECODE": ""}
     with _blank_page() as page:
         began = time.perf_counter()
-        server = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+        server = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
             _wait_for_port(server, port)
             seconds = float("inf")

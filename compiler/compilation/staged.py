@@ -37,23 +37,28 @@ class Staged:
     def __init__(
         self, source: Source, options: Options, variables: VariableStore, like: "Staged | None" = None
     ) -> None:
-        """It shares the stages before lowering with `like`, if they would be the same."""
+        """It shares the stages before lowering with `like`, as far as they would be the same."""
         self.source = options.chosen(source)
         self.options = options
         self.variables = variables
-        self.progress: Stages = Stages(
-            self.source, options, variables, like.progress if like and self._is_like(like) else None
-        )
+        switched = self._switched_since(like) if like else None
+        lender = like.progress if like and switched == set() else None
+        self.progress: Stages = Stages(self.source, options, variables, lender)
+        if like and switched and options.optimizer is None:
+            self.progress.resume(like.progress, switched)
         # The latest of each, since both hold weights.
         self._variant: Self | None = None
         self._lowered: Self | None = None
         self._executable: tuple[object, Executable] | None = None
         self.file_runs = FileRuns()
 
-    def _is_like(self, other: "Staged") -> bool:
+    def _switched_since(self, other: "Staged") -> set[str] | None:
+        """The switches before lowering that differ. None if anything else does."""
+        own, theirs = self.options.before_lowering, other.options.before_lowering
         same_variables = other.variables is self.variables or not self.variables.declared
         same_model = other.source.graph is self.source.graph and same_variables
-        return same_model and other.options.before_lowering == self.options.before_lowering and other.is_current
+        is_like = same_model and replace(theirs, disable=own.disable) == own and other.is_current
+        return set(own.disable).symmetric_difference(theirs.disable) if is_like else None
 
     @property
     def entry(self) -> EntryPoint:

@@ -1,9 +1,10 @@
 """Takes a model through the passes, one stage at a time and only as far as is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from threading import Event, Lock
+from weakref import WeakKeyDictionary
 
 from compiler.compilation.making import make_stage, switched_off
 from compiler.compilation.options import Options
@@ -15,7 +16,7 @@ from compiler.compilation.tool_stages import holding
 from compiler.errors import Cancelled, PasslensError
 from compiler.ir.entry import Source
 from compiler.ir.graph import Graph
-from compiler.ir.verifier import verify
+from compiler.ir.verifier import Fault, verify
 from compiler.passes.driver import Pass
 from compiler.passes.prune import needed_by, prune
 from compiler.passes.settings import Settings
@@ -23,6 +24,7 @@ from compiler.passes.state.outside import Outside
 from compiler.runtime.store import VariableStore
 
 __all__ = ["FILE_STAGE", "Stages"]
+_known_faults: WeakKeyDictionary[Graph, list[Fault]] = WeakKeyDictionary()
 
 
 class Stages(Order):
@@ -38,7 +40,7 @@ class Stages(Order):
         self._lender: Stages | None = None if like is None else like._lender or like
         if self._lender is None:
             description = "The model as the file has it, with its own ops and names."
-            self.done = [Stage(0, FILE_STAGE, description, source.graph, source.graph, verify(source.graph))]
+            self.done = [Stage(0, FILE_STAGE, description, source.graph, source.graph, _faults_of(source.graph))]
             self.settings: Settings = options.settings(source)
         else:
             self.done = self._lender.done[: self.last_before_lowering + 1 if self.listed else 1]
@@ -46,6 +48,12 @@ class Stages(Order):
         # Why the stages end early. Those in `done` stay as they are.
         self.failure: PasslensError | None = None
         self._lock = Lock()
+
+    def resume(self, other: "Stages", switches: Collection[str]) -> None:
+        """Take over the stages ahead of these switches, which are all that the options of the two differ in."""
+        first = min(self.names.index(name) if name in self.names else 1 for name in switches)
+        if len(done := other.done[:first]) > 1:
+            self.done, self.settings = done, other.settings
 
     @property
     def finished(self) -> bool:
@@ -169,6 +177,13 @@ class Stages(Order):
         if self._options.max_rewrites is None or not step.optimizing:
             return None
         return self._options.max_rewrites - sum(len(stage.rewrites) for stage in self.done if stage.optimizing)
+
+
+def _faults_of(file: Graph) -> list[Fault]:
+    """Every compilation of a model starts from these."""
+    if file not in _known_faults:
+        _known_faults[file] = verify(file)
+    return _known_faults[file]
 
 
 def _with_variables(settings: Settings, file: Graph, variables: VariableStore) -> Settings:

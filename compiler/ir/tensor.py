@@ -28,6 +28,7 @@ class Tensor:
         self.shape = shape
         self.missing = missing
         self._load = load
+        self._array: Array | None = None
 
     @staticmethod
     def of(data: ArrayLike, dtype: DType | None = None) -> "Tensor":
@@ -49,9 +50,14 @@ class Tensor:
     def nbytes(self) -> int:
         return self.size * self.dtype.numpy.itemsize
 
-    @cached_property
+    @property
     def array(self) -> Array:
         """The data, read-only. Raises MissingWeights if it cannot be read."""
+        if self._array is None:
+            self._array = self._loaded()
+        return self._array
+
+    def _loaded(self) -> Array:
         if self._load is None:
             raise MissingWeights(self.missing)
         if self.nbytes > MAX_TENSOR_BYTES:

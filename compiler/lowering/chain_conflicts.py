@@ -6,10 +6,10 @@ from compiler.ir.node import Node
 from compiler.lowering.bookkeeping import control_nodes, pass_results_through
 from compiler.lowering.control_checks import conflict_faults, guarder_faults
 from compiler.lowering.driver import Context, lowering_pass
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_bodies
 
 
-@lowering_pass("chain_conflicts", guarder_faults, conflict_faults, switchable=True)
+@lowering_pass("chain_conflicts", guarder_faults, conflict_faults, switchable=True, has_work=has_bodies)
 def chain_conflicts(gate: Gate, context: Context) -> None:
     """Adds PointFromInputs where the branches disagree on which captured value an output is.
 

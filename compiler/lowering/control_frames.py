@@ -22,12 +22,12 @@ from compiler.ir.types import UNKNOWN, TensorType, Type
 from compiler.lowering.bookkeeping import add_bookkeeping, control_nodes
 from compiler.lowering.control_checks import capture_faults
 from compiler.lowering.driver import Context, lowering_pass
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_bodies
 
 _INDEX = TensorType(DType.INT32, ())
 
 
-@lowering_pass("control_frames", capture_faults)
+@lowering_pass("control_frames", capture_faults, has_work=has_bodies)
 def control_frames(gate: Gate, context: Context) -> None:
     """Gives each If and Case a control frame: a SwitchNotify wakes one pivot, and WaitAnyone waits for its branch."""
     for node in control_nodes(gate.graph):

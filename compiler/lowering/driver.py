@@ -38,13 +38,20 @@ class LoweringPass:
     checks: tuple[Check, ...]
     optimizing: bool
     switchable: bool
+    has_work: Callable[[Graph], bool] | None
 
     def given(self, context: Context) -> Pass:
         function = update_wrapper(partial(self.function, context=context), self.function)  # type: ignore[call-arg]
-        return Pass(self.name, function, self.optimizing, checks=self.checks, switchable=self.switchable)
+        return Pass(
+            self.name, function, self.optimizing, checks=self.checks, switchable=self.switchable, has_work=self.has_work
+        )
 
 
 def lowering_pass(
-    name: str, *checks: Check, optimizing: bool = False, switchable: bool = False
+    name: str,
+    *checks: Check,
+    optimizing: bool = False,
+    switchable: bool = False,
+    has_work: Callable[[Graph], bool] | None = None,
 ) -> Callable[[Callable[[Gate, Context], None]], LoweringPass]:
-    return lambda function: LoweringPass(name, function, checks, optimizing, switchable)
+    return lambda function: LoweringPass(name, function, checks, optimizing, switchable, has_work)

@@ -6,10 +6,12 @@ from compiler.ir.node import MAIN, Node, ValueId
 from compiler.lowering.checks import lower_info_faults, sharing_faults, subgraph_faults
 from compiler.lowering.driver import Context, lowering_pass
 from compiler.lowering.factors import use_factors, why_not_shared
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_op
 
 
-@lowering_pass("eliminate_permutes", subgraph_faults, lower_info_faults, sharing_faults, optimizing=True)
+@lowering_pass(
+    "eliminate_permutes", subgraph_faults, lower_info_faults, sharing_faults, optimizing=True, has_work=has_op(PERMUTE)
+)
 def eliminate_permutes(gate: Gate, context: Context) -> None:
     """Removes a Permute where both sides can use one tensor, and at the model's edges, where the executor converts."""
     graph = gate.graph

@@ -11,12 +11,12 @@ from compiler.lowering.bookkeeping import add_bookkeeping, alias_of, control_nod
 from compiler.lowering.buffers import why_handed_on
 from compiler.lowering.control_checks import capture_faults
 from compiler.lowering.driver import Context, lowering_pass
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_bodies
 
 _LABELS = {"then_branch": "then_graph", "else_branch": "else_graph"}
 
 
-@lowering_pass("explicit_captures", capture_faults)
+@lowering_pass("explicit_captures", capture_faults, has_work=has_bodies)
 def explicit_captures(gate: Gate, context: Context) -> None:
     """Makes the outer values that a nested graph uses inputs of its control node, and gives its results a node."""
     graph = gate.graph

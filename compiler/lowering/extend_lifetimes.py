@@ -21,10 +21,10 @@ from compiler.lowering.bookkeeping import control_nodes, pass_results_through
 from compiler.lowering.control_checks import guarder_faults, lifetime_faults
 from compiler.lowering.driver import Context, lowering_pass
 from compiler.lowering.guarders import add_guarder
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_bodies
 
 
-@lowering_pass("extend_lifetimes", guarder_faults, lifetime_faults, switchable=True)
+@lowering_pass("extend_lifetimes", guarder_faults, lifetime_faults, switchable=True, has_work=has_bodies)
 def extend_lifetimes(gate: Gate, context: Context) -> None:
     """Makes every branch and loop body hand over one reference for each result, which a guarder outside then drops.
 

@@ -7,10 +7,10 @@ from compiler.lowering.bookkeeping import control_nodes
 from compiler.lowering.control_checks import place_faults
 from compiler.lowering.driver import Context, lowering_pass
 from compiler.lowering.factors import memory_holding
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_bodies
 
 
-@lowering_pass("place_outputs", place_faults)
+@lowering_pass("place_outputs", place_faults, has_work=has_bodies)
 def place_outputs(gate: Gate, context: Context) -> None:
     """Gives each output of an If or Case its placement, which follows from the backends of the branches."""
     graph = gate.graph

@@ -7,10 +7,10 @@ from compiler.ir.types import as_tensor
 from compiler.lowering.buffers import why_left_out
 from compiler.lowering.checks import sub_tensor_faults
 from compiler.lowering.driver import Context, lowering_pass
-from compiler.passes.driver import Gate
+from compiler.passes.driver import Gate, has_op
 
 
-@lowering_pass("sub_tensors", sub_tensor_faults, optimizing=True)
+@lowering_pass("sub_tensors", sub_tensor_faults, optimizing=True, has_work=has_op("Concat"))
 def sub_tensors(gate: Gate, context: Context) -> None:
     """Makes the inputs of a Concat views into its output, so that the Concat has nothing left to copy."""
     for node in gate.graph.walk():

@@ -11,7 +11,7 @@ from compiler.passes.driver import Gate, compiler_pass
 @compiler_pass("bind_dims")
 def bind_dims(gate: Gate) -> None:
     """Sets the sizes that you gave for the inputs' dynamic dimensions, so that more shapes are known and can fold."""
-    known = open_dims(gate.graph)
+    known = open_dims(gate.before)
     for name, size in gate.settings.dims.items():
         if name not in known:
             raise BadInput(f"No input has a dimension named {name!r}. The dynamic ones are: {listing(known)}.")

@@ -4,7 +4,7 @@ import inspect
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from threading import Event
 from typing import Any
@@ -35,15 +35,21 @@ class Gate:
     """One run of one pass. `graph` can be read freely, and changed only inside `rewrite` or by rules."""
 
     def __init__(self, graph: Graph, settings: Settings, limit: int | None = None, cancel: Event | None = None) -> None:
-        self.graph = Editor(graph, gated=True)
         self.settings = settings
         self.before = graph
         self.rewrites: list[Rewrite] = []
         self._refusals: dict[NodeId, dict[str, Refusal]] = {}
-        self._facts = Facts(self.graph)
         self._budget = Budget(settings)
         self._limit = limit
         self._cancel = cancel
+
+    @cached_property
+    def graph(self) -> Editor:
+        return Editor(self.before, gated=True)
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(self.graph)
 
     @cached_property
     def names(self) -> NameSupply:
@@ -201,6 +207,8 @@ class Pass:
     checks: Sequence[Callable[[Graph], Iterable[str]]] = ()
     # A required pass that can be switched off by hand, to show what it prevents.
     switchable: bool = False
+    # A quick look at whether there can be work for it, which spares an idle pass its copy of the graph.
+    has_work: Callable[[Graph], bool] | None = field(default=None, kw_only=True)
 
     @property
     def description(self) -> str:
@@ -213,15 +221,24 @@ class Pass:
     def run(self, graph: Graph, settings: Settings, limit: int | None = None, cancel: Event | None = None) -> Gate:
         """Stops early after `limit` rewrites."""
         gate = Gate(graph, settings, limit, cancel)
-        with suppress(_LimitReached):
-            self.function(gate)
+        if self.has_work is None or self.has_work(graph):
+            with suppress(_LimitReached):
+                self.function(gate)
         return gate
 
 
 def compiler_pass(
-    name: str, *, optimizing: bool = False, only: Format | None = None
+    name: str, *, optimizing: bool = False, only: Format | None = None, has_work: Callable[[Graph], bool] | None = None
 ) -> Callable[[Callable[[Gate], None]], Pass]:
-    return lambda function: Pass(name, function, optimizing, only)
+    return lambda function: Pass(name, function, optimizing, only, has_work=has_work)
+
+
+def has_bodies(graph: Graph) -> bool:
+    return len(graph.bodies) > 1
+
+
+def has_op(op: str) -> Callable[[Graph], bool]:
+    return lambda graph: any(node.op == op for node in graph.nodes.values())
 
 
 def _summary(function: Callable[..., Any]) -> str:

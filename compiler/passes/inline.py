@@ -21,7 +21,7 @@ from compiler.passes.prune import remove_unused_definitions
 from compiler.passes.splice import is_unused
 
 
-@compiler_pass("inline")
+@compiler_pass("inline", has_work=lambda graph: any(_has_functions(graph, x) for x in graph.nodes.values()))
 def inline(gate: Gate) -> None:
     """Replaces each call of a function with a copy of its body, named after the call. TensorFlow's If, Case and While
     get nested graphs in place of their functions.

@@ -124,7 +124,9 @@ class Workspace:
             self._compilations.drop(key, known)
 
         def start() -> Compiling:
-            kin = (x.compilation for known, x in self._compilations.newest_first() if cast(Any, known)[0] == family)
+            # Of the same family if there is one. Another may still differ only in a switch.
+            others = sorted(self._compilations.newest_first(), key=lambda pair: cast(Any, pair[0])[0] != family)
+            kin = (x.compilation for known, x in others if cast(Any, known)[0][0] == view.file)
             whole = replace(options, data=replace(options.data, sources=self.sources(view)))
             return Compiling(Compilation(self.model(view).source, whole, variables, like=next(kin, None)), self.traffic)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from compiler.backends.base import Backend, Compiled, OpSequence, RunValue, Watch
 from compiler.backends.numpy.evaluate import prepare, refusal
@@ -23,7 +24,7 @@ class NumpyBackend(Backend):
         steps = [(node, prepare(graph, node)) for node in sequence.nodes]
         last_user = {value: node.id for node in sequence.nodes for value in (*node.outputs, *node.inputs)}
         weights = {value: weight for value in last_user if (weight := graph.constant(value)) is not None}
-        kept = set(sequence.outputs)
+        kept, held = set(sequence.outputs), cache(lambda value: weights[value].array)
 
         def run(inputs: list[RunValue], watch: Watch) -> list[RunValue]:
             live: dict[ValueId, RunValue] = dict(zip(sequence.inputs, inputs, strict=True))
@@ -31,7 +32,7 @@ class NumpyBackend(Backend):
             def read(value: ValueId) -> RunValue:
                 if value == ABSENT:
                     return None
-                return weights[value].array if value in weights else live[value]
+                return held(value) if value in weights else live[value]
 
             for node, compute in steps:
                 if watch.stopped:

@@ -10,6 +10,7 @@ from compiler.errors import MissingWeights
 from compiler.files import is_inside
 from compiler.frontends.onnx.parts import text
 from compiler.ir.dtypes import DType
+from compiler.ir.reloadable import Reloadable
 from compiler.ir.tensor import Array, Tensor
 from compiler.limits import MAX_RANK
 
@@ -66,7 +67,8 @@ def _external(proto: TensorProto, declared: Tensor, model_file: Path | None) -> 
             raise MissingWeights(f"it is kept in {location!r}, outside the model's folder, where we do not read.")
         if not file.is_file():
             raise MissingWeights(f"the file {location!r} is not beside the model.")
-        available = file.stat().st_size - offset
+        revision = _revision(file)
+        available = revision[0] - offset
     except (OSError, ValueError, RuntimeError) as error:
         raise MissingWeights(f"its place in {location!r} cannot be read: {error}") from None
     # Types of under a byte are packed, so only the declared length tells their size.
@@ -78,8 +80,15 @@ def _external(proto: TensorProto, declared: Tensor, model_file: Path | None) -> 
 
     def load() -> Array:
         data = np.fromfile(file, np.uint8, size, offset=offset)
+        if _revision(file) != revision:  # or one model would mix the weights of two
+            raise MissingWeights(f"The file {location!r} has changed since the model was opened. Open it again.")
         if declared.dtype.is_native:
             return data.view(declared.dtype.numpy)
         return numpy_helper.to_array(TensorProto(data_type=proto.data_type, dims=proto.dims, raw_data=data.tobytes()))
 
-    return Tensor(declared.dtype, declared.shape, load)
+    return Reloadable(declared.dtype, declared.shape, load)
+
+
+def _revision(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns

@@ -1,14 +1,17 @@
 """Folds the nodes whose inputs are all weights."""
 
+from typing import cast
+
 import numpy as np
 
-from compiler.backends.numpy.evaluate import evaluate, refusal
+from compiler.backends.numpy.evaluate import prepare, refusal
 from compiler.errors import listing
 from compiler.ir.builder import Value
 from compiler.ir.dtypes import DType
 from compiler.ir.node import ABSENT, Node, held_constant
-from compiler.ir.ops import Effect, effect_of
-from compiler.ir.tensor import Tensor
+from compiler.ir.ops import MOVEMENT_OPS, Effect, effect_of
+from compiler.ir.reloadable import Reloadable
+from compiler.ir.tensor import Array, Tensor
 from compiler.ir.types import TensorType
 from compiler.passes.operands import weight_of
 from compiler.passes.rewriter import Rewriter
@@ -22,6 +25,9 @@ _COSTLY_OPS = frozenset(
     {"Conv", "ConvInteger", "QLinearConv", "ConvTranspose", "DeformConv", "MaxPool", "AveragePool", "LpPool"}
     | {"RNN", "GRU", "LSTM", "Attention", "LinearAttention", "RoiAlign", "DFT", "STFT", "Einsum"}
 )
+_DEFERRED_OPS = MOVEMENT_OPS | {"Cast", "Add", "Sub", "Mul", "Neg", "Concat", "Slice"}
+# Each use of a deferred result may compute all of its operands again.
+_MOST_DEFERRED = 4
 _SHOWN_ELEMENTS = 8
 
 
@@ -62,7 +68,8 @@ def fold_constant_inputs(b: Rewriter, node: Node) -> Outcome:
     """A pure node whose inputs are all weights is computed now, by the numpy backend.
 
     Its results may be as big as `max_fold_bytes`, or as its biggest operand, so that a weight of any size can be
-    transposed or scaled. That is decided from the types, before anything is loaded or computed.
+    transposed or scaled. That is decided from the types, before anything is loaded or computed. A big result of a
+    weight in external data is computed only when it is needed.
     """
     if not node.inputs or any(value != ABSENT and b.graph.constant(value) is None for value in node.inputs):
         return None
@@ -74,8 +81,24 @@ def fold_constant_inputs(b: Rewriter, node: Node) -> Outcome:
     given = [tensor for tensor in operands if tensor is not None]
     if reason := _reason_to_keep(b, node, given, results):
         return Declined(reason)
-    arrays = evaluate(b.graph, node, [None if tensor is None else tensor.array for tensor in operands])
-    folded = [None if array is None else Tensor.of(np.asarray(array, order="C")) for array in arrays]
+    compute = prepare(b.graph, node)
+
+    def arrays() -> list[Array | None]:
+        found = compute([None if tensor is None else tensor.array for tensor in operands])
+        return [None if array is None else np.asarray(array, order="C") for array in found]
+
+    folded: list[Tensor | None]
+    if depth := _depth_if_deferred(b, node, given, results):
+        (result,) = results
+        assert result.dtype is not None
+        folded = [
+            Reloadable(result.dtype, cast(tuple[int, ...], result.shape), lambda: cast(Array, arrays()[0]), depth)
+        ]
+    else:
+        # A sparse or splat operand takes its full size only when it is loaded.
+        biggest = max(tensor.nbytes for tensor in given)
+        b.budget.spend(biggest if biggest > b.budget.left else _most_bytes(node, given, results) or 0)
+        folded = [None if array is None else Tensor.of(array) for array in arrays()]
     gives = " and ".join(describe(tensor) for tensor in folded[:_SHOWN_ELEMENTS] if tensor is not None)
     b.because(f"{node.name!r} reads only weights ({listing(x.name for x in b.inputs(node))}), and gives {gives}.")
     return [None if tensor is None else b.constant(tensor) for tensor in folded]
@@ -98,9 +121,17 @@ def _reason_to_keep(b: Rewriter, node: Node, operands: list[Tensor], results: li
     biggest = max(tensor.nbytes for tensor in operands)
     if nbytes > max(b.settings.max_fold_bytes, biggest):
         return f"{node.name!r} would take {nbytes:,} bytes, and max_fold_bytes is {b.settings.max_fold_bytes:,}"
-    # A sparse or splat operand takes its full size only when it is loaded.
-    b.budget.spend(biggest if biggest > b.budget.left else nbytes)
     return None
+
+
+def _depth_if_deferred(b: Rewriter, node: Node, operands: list[Tensor], results: list[TensorType]) -> int:
+    """As `Reloadable.depth`, or 0 to compute it now. Only ops that no data can make fail are put off."""
+    biggest = max(operands, key=lambda tensor: tensor.nbytes)
+    is_big = isinstance(biggest, Reloadable) and biggest.nbytes > b.settings.max_fold_bytes
+    if not (is_big and node.op in _DEFERRED_OPS and results[0].size is not None and results[0].dtype):
+        return 0
+    depth = 1 + max(tensor.depth for tensor in operands if isinstance(tensor, Reloadable))
+    return depth if depth <= _MOST_DEFERRED else 0
 
 
 def _missing_weight(b: Rewriter, operands: list[Value]) -> str | None:
