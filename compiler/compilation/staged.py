@@ -13,6 +13,7 @@ from compiler.compilation.options import Options
 from compiler.compilation.running import plan_of
 from compiler.compilation.stage import Stage
 from compiler.compilation.stages import Stages
+from compiler.compilation.switches import LOWERING_SWITCHES
 from compiler.compilation.variable_states import VariableStates
 from compiler.errors import BadInput, PasslensError
 from compiler.ir.diff import Diff
@@ -42,9 +43,9 @@ class Staged:
         self.options = options
         self.variables = variables
         switched = self._switched_since(like) if like else None
-        lender = like.progress if like and switched == set() else None
+        lender = like.progress if like and switched is not None and switched.issubset(LOWERING_SWITCHES) else None
         self.progress: Stages = Stages(self.source, options, variables, lender)
-        if like and switched and options.optimizer is None:
+        if like and switched and not options.optimizer and (not lender or like.options.lowering == options.lowering):
             self.progress.resume(like.progress, switched)
         # The latest of each, since both hold weights.
         self._variant: Self | None = None
@@ -53,12 +54,12 @@ class Staged:
         self.file_runs = FileRuns()
 
     def _switched_since(self, other: "Staged") -> set[str] | None:
-        """The switches before lowering that differ. None if anything else does."""
+        """The switches that differ. None if anything else does, before lowering."""
         own, theirs = self.options.before_lowering, other.options.before_lowering
         same_variables = other.variables is self.variables or not self.variables.declared
         same_model = other.source.graph is self.source.graph and same_variables
         is_like = same_model and replace(theirs, disable=own.disable) == own and other.is_current
-        return set(own.disable).symmetric_difference(theirs.disable) if is_like else None
+        return set(self.options.disable).symmetric_difference(other.options.disable) if is_like else None
 
     @property
     def entry(self) -> EntryPoint:

@@ -52,7 +52,7 @@ class Stages(Order):
     def resume(self, other: "Stages", switches: Collection[str]) -> None:
         """Take over the stages ahead of these switches, which are all that the options of the two differ in."""
         first = min(self.names.index(name) if name in self.names else 1 for name in switches)
-        if len(done := other.done[:first]) > 1:
+        if len(done := other.done[:first]) > len(self.done):
             self.done, self.settings = done, other.settings
 
     @property

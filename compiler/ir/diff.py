@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from compiler.ir.control import OWNERSHIP
 from compiler.ir.graph import Graph
+from compiler.ir.lowered import POSITIONS, SUB_TENSORS
 from compiler.ir.node import Node, NodeId
+from compiler.ir.pipelines import is_pipeline
 from compiler.ir.printer import Printer
 
 
@@ -50,7 +53,9 @@ class Diff:
 
     def lines(self) -> list[str]:
         """The lines of the text form that differ, each starting with "-" or "+"."""
-        old, new = dict(Printer(self.before).lines()), dict(Printer(self.after).lines())
+        printers = Printer(self.before), Printer(self.after)
+        suspects = self._suspects(printers[0].renamed_since(printers[1]))
+        old, new = (dict(printer.lines(suspects)) for printer in printers)
         # A removed line is shown ahead of the next line that survives.
         removed_ahead: defaultdict[tuple[str, int] | None, list[str]] = defaultdict(list)
         survivor = None
@@ -72,6 +77,25 @@ class Diff:
                 lines += [f"-{old[key]}", *added, f"+{text}"]
             added = []
         return [*lines, *reversed(removed_ahead[None]), *added]
+
+    def _suspects(self, renamed: set[int]) -> set[int] | None:
+        """The nodes and weights whose lines may differ, since printing all is slow. None if it may be any."""
+        before, after = self.before, self.after
+        if before.table(POSITIONS) != after.table(POSITIONS) or before.table(OWNERSHIP) != after.table(OWNERSHIP):
+            return None
+        if is_pipeline(after) or (renamed and after.table(SUB_TENSORS)):
+            return None
+        keys = set(renamed)
+        for table in {*before.tables, *after.tables}:
+            old, new = before.table(table), after.table(table)
+            keys.update(_differing(new, old), () if old is new else old.keys() - new.keys())
+        for graph in (before, after):
+            index = graph.index
+            keys.update(*index.callers.values(), *(body.outputs for body in graph.bodies.values()))
+            keys.update(*(x.get(key, ()) for key in renamed for x in (index.users, index.control_users)))
+            keys.update([index.producer[key] for key in keys if key in index.producer])
+        nodes = [graph.nodes[key] for graph in (before, after) for key in keys if key in graph.nodes]
+        return keys.union(*(node.inputs for node in nodes))
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

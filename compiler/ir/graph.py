@@ -62,6 +62,10 @@ class Graph:
         """Stages that leave a table alone share it, so `is` tells at once that nothing in it has changed."""
         return self._tables.get(table, _EMPTY)
 
+    @property
+    def tables(self) -> list[Table[Any, Any]]:
+        return list(self._tables)
+
     def with_tables(self, changed: Tables, next_id: int) -> "Graph":
         """A graph that shares the other tables with this one, and the index too if no node or body differs."""
         graph = Graph(self._tables | changed, next_id)

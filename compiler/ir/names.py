@@ -1,6 +1,6 @@
 """Unique names. A file may reuse a name in another body, but text and exports cannot."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 from compiler.ir.graph import Graph
@@ -29,10 +29,16 @@ class NameSupply:
             self._last_suffix = dict.fromkeys(islice(self._last_suffix, count), 0)
 
 
+def are_unique(names: Collection[str]) -> bool:
+    return len({"", *names}) > len(names)
+
+
 def unique_names(wanted: Iterable[tuple[int, str]], reserved: Iterable[str] = ()) -> dict[int, str]:
     """A name for each id. The first to want a name keeps it, and no made-up name takes another's."""
     pairs = dict(wanted)
     seen = set(reserved)
+    if not seen and are_unique(pairs.values()):
+        return pairs
     supply = NameSupply([*seen, *pairs.values(), ""])
     names = {}
     for key, name in pairs.items():
@@ -43,6 +49,8 @@ def unique_names(wanted: Iterable[tuple[int, str]], reserved: Iterable[str] = ()
 
 def unique_value_names(graph: Graph) -> dict[ValueId, str]:
     """The main graph's inputs, and then its other values, have the first pick."""
+    if are_unique(graph.names.values()):
+        return dict(graph.names)
     inputs = set(graph.main.inputs)
     values = sorted(graph.names, key=lambda value: (value not in inputs, graph.home(value) != MAIN, value))
     return unique_names((value, graph.names[value]) for value in values)

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -92,8 +92,16 @@ class Printer:
         self._node_names = unique_names((node.id, node.name) for node in graph.nodes.values()) if names else {}
         self._functions = unique_names((body.id, body.name) for body in graph.bodies.values() if body.is_function)
         self._declared: set[ValueId] = set()
+        self._spelled: Container[int] | None = None
 
-    def lines(self) -> Iterator[Line]:
+    def renamed_since(self, other: "Printer") -> set[int]:
+        """The nodes and values of both graphs that the two texts call otherwise."""
+        pairs = ((self._value_names, other._value_names), (self._node_names, other._node_names))
+        return {key for own, theirs in pairs if own != theirs for key in own if theirs.get(key, own[key]) != own[key]}
+
+    def lines(self, spelled: Container[int] | None = None) -> Iterator[Line]:
+        """With `spelled`, the lines of all other nodes and weights are empty."""
+        self._spelled = spelled
         yield ("version", 0), f"passlens-ir {TEXT_VERSION}"
         if self._graph.opsets != {"": WORKING_OPSET}:
             opsets = ", ".join(f"{quoted(domain)}={version}" for domain, version in sorted(self._graph.opsets.items()))
@@ -113,7 +121,8 @@ class Printer:
         indent += "  "
         for node in self._graph.order(body.id):
             yield from self._constants(node.inputs, indent)
-            yield ("node", node.id), indent + self._node(node) + self._comment(node.outputs, node)
+            is_blank = self._spelled is not None and node.id not in self._spelled
+            yield ("node", node.id), "" if is_blank else indent + self._node(node) + self._comment(node.outputs, node)
             for label, nested in node.bodies.items():
                 if nested not in self._functions:
                     yield from self._body(self._graph.bodies[nested], f"body {quoted(label)}", indent + "  ")
@@ -130,6 +139,9 @@ class Printer:
         for value in values:
             if value in self._graph.constants and value not in self._declared:
                 self._declared.add(value)
+                if self._spelled is not None and value not in self._spelled:
+                    yield ("constant", value), ""
+                    continue
                 tensor = attribute_text(self._graph.constants[value], self._weights)
                 yield ("constant", value), f"{indent}{self._value(value)} = {tensor}" + self._comment([value])
 

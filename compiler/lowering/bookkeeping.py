@@ -13,7 +13,7 @@ from compiler.passes.driver import Gate
 
 def control_nodes(graph: Graph, body: BodyId = MAIN) -> Iterator[Node]:
     """Those that can run, in order, each after the ones nested in it. Each is as it is when its turn comes."""
-    for node in graph.order(body):
+    for node in graph.order(body) if len(graph.bodies) > 1 else ():
         if node.bodies and node.id in graph.table(PLACEMENTS):
             for nested in graph.owned_bodies(node):
                 yield from control_nodes(graph, nested.id)

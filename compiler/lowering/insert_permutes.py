@@ -39,9 +39,9 @@ def insert_permutes(gate: Gate, context: Context) -> None:
     numbers = count(len(graph.table(SUBGRAPHS)))
     inputs = set(graph.main.inputs)
     # Those of the inputs come last, since they may go again and would leave gaps among the numbers.
-    for value, info in sorted(graph.table(LOWER_INFO).items(), key=lambda entry: entry[0] in inputs):
-        if not info.defs:
-            continue
+    infos, returned = graph.table(LOWER_INFO), graph.index.returned_by
+    moving = [value for value, info in infos.items() if info.defs and (info.uses != info.defs or value in returned)]
+    for value, info in [(value, infos[value]) for value in sorted(moving, key=inputs.__contains__)]:
         targets = [factor for factor in info.uses if factor != info.defs[0]]
         returns = _returned_in(graph, value, info)
         for target in dict.fromkeys([*targets, *returns.values()]):

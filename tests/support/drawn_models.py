@@ -27,3 +27,17 @@ def chain(names, ops=("Sin",)):
 
 def compiled(graph, **options):
     return passlens.load(graph).compile(**options)
+
+
+def layers(count, scoped=True):
+    """Residual layers of 14 nodes, with a mask that all read. `remove_no_ops` takes the `scale` of layer 20."""
+    b = passlens.Builder()
+    value, mask = b.input("x", "f32[2]"), b.input("mask", "f32[2]")
+    for number in range(count):
+        start = value
+        for place, op in enumerate(["Sin", "Cos", "Abs", "Tanh", "Exp", "Sin", "Floor", "Cos", "Erf", "Abs", "Sin"]):
+            value = b.op(op, value, name=f"layer.{number}/n{place}" if scoped else f"n{number}_{place}")
+        prefix = f"layer.{number}/" if scoped else f"n{number}_"
+        value = b.op("Mul", value, b.constant(np.float32([1, 1 + (number != 20)])), name=f"{prefix}scale")
+        value = b.op("Add", b.op("Mul", value, mask, name=f"{prefix}masked"), start, name=f"{prefix}sum")
+    return b.finish(y=value)

@@ -110,10 +110,11 @@ class BoxMaker:
             tooltip = f"{scope.label if scope.is_part else scope.path}\n{hidden.ops}"
             box = Box(scope.key, Kind.SCOPE, shortened(scope.label, 40), tooltip)
         if is_open:
+            box.title += f" (the first of {scope.first_of:,} alike)" * bool(scope.first_of)
             return box
         size = counted(len(present), "node")
         if scope.subgraph:
-            box.lines += [f"{size}: {op_counts(present, 2)}", *([shortened(scope.path, 34)] if scope.path else [])]
+            box.lines += [f"{size}: {hidden.chief_ops}", *([shortened(scope.path, 34)] if scope.path else [])]
             box.backdrop = None
         else:
             box.subtitle, box.is_hub = size, scope.path == VARIABLES
@@ -123,7 +124,7 @@ class BoxMaker:
             box.lines.append(f"each like {shortened(scope.like, 24)}")
             box.tooltip += f"\nIn the file, each has the ops of {scope.like}, in the same order."
         elif scope.is_part and not (scope.subgraph or scope.owner or box.is_hub):
-            box.lines.append(shortened(op_counts(present, 2), 34))  # a made-up name tells little
+            box.lines.append(shortened(hidden.chief_ops, 34))  # a made-up name tells little
         if inner := hidden.subgraphs:
             box.subtitle += f" in {counted(hidden.subgraphs_present, 'subgraph')}"
             box.is_hub = scope.is_part  # an early run may feed every later one

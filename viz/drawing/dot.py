@@ -21,7 +21,7 @@ from viz.drawing.wording import shortened
 
 _LEGEND_COLUMNS = 4
 _MOST_RAISED_INPUTS = 8
-_HASTY = {"splines": "line", "mclimit": "0.1", "remincross": "false"}
+_HASTY = {"splines": "line", "mclimit": "0.1", "remincross": "false", "nslimit": "2"}
 
 
 def to_dot(scene: Scene, heading: str = "", is_hasty: bool = False) -> str:

@@ -15,6 +15,8 @@ from viz.drawing.wording import scope_path
 _PART_SIZE = 50
 # Subgraphs take more room than nodes, so they are split into runs sooner.
 MOST_SUBGRAPHS, _RUN_SIZE = 80, 24
+# Like blocks tell little side by side, so the parts of a row are short enough to fit on a screen.
+_ROW_SIZE = 12
 _MOST_VARIABLES = 8
 _VARIABLE_OPS = frozenset(
     f"tf::{op}"
@@ -105,14 +107,19 @@ def _divide(scope: Scope, sources: Sources, cuts: Cuts) -> bool:
         gather_glue(scope, cuts)
     # A control node will take several boxes.
     most = MOST_MEMBERS // 2 if sum(bool(node.bodies) for node in scope.nodes) > _PART_SIZE else MOST_MEMBERS
-    if scope.size <= most and len(subgraphs) <= MOST_SUBGRAPHS and (scope.path,) not in cuts:
+    size = _ROW_SIZE if scope.like else _RUN_SIZE if subgraphs else _PART_SIZE
+    if (
+        scope.size <= (2 * size if scope.like else most)
+        and len(subgraphs) <= MOST_SUBGRAPHS
+        and (scope.path,) not in cuts
+    ):
         return True
     # A few named scopes among many loose nodes say more about the model than any part would, so they stay.
     others = [child for child in scope.children if not (child.subgraph or child.is_part) or child.path == VARIABLES]
     named = others if len(others) <= _PART_SIZE and not scope.like else []
     members = [member for member in in_order(scope) if not (isinstance(member, Scope) and member in named)]
     if (scope.path,) not in cuts:
-        cuts[scope.path,] = _narrow_places(members, sources, _RUN_SIZE if subgraphs else _PART_SIZE, bool(scope.like))
+        cuts[scope.path,] = _narrow_places(members, sources, size, bool(scope.like))
     parts = between(members, cuts[scope.path,])
     scope.nodes, scope.children = [], named
     for number, part in parts.items():

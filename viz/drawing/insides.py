@@ -49,6 +49,10 @@ class Inside:
         return op_counts(self.present, 8)
 
     @cached_property
+    def chief_ops(self) -> str:
+        return op_counts(self.present, 2)
+
+    @cached_property
     def _scopes(self) -> list[Scope]:
         return [scope for child in self._children for scope in (child, *child.descendants())]
 

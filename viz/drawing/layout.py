@@ -9,7 +9,7 @@ from viz.recent import Recent
 ENGINE = "viz.drawing.engine"
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 ElementTree.register_namespace("", _SVG)
-_laid_out: Recent[str] = Recent(64)
+_laid_out: Recent["str | SlowLayout"] = Recent(64)
 
 
 class SlowLayout(Unsupported):
@@ -17,7 +17,15 @@ class SlowLayout(Unsupported):
 
 
 def to_svg(dot: str, seconds: float) -> str:
-    return _laid_out.get(dot, lambda: _svg(dot, seconds))
+    def attempt() -> str | SlowLayout:
+        try:
+            return _svg(dot, seconds)
+        except SlowLayout as error:  # kept too, or each request for it would wait anew
+            return error.with_traceback(None)
+
+    if isinstance(found := _laid_out.get((dot, seconds), attempt), SlowLayout):
+        raise SlowLayout(str(found))
+    return found
 
 
 def _svg(dot: str, seconds: float) -> str:

@@ -52,6 +52,8 @@ class Scope:
     inputs: int = 0
     # Of a row of like blocks, and of each part of it, the label of the block that stands for them.
     like: str = ""
+    # Of that block, how many there are in all.
+    first_of: int = 0
 
     def add(self, *members: Member) -> None:
         for member in members:
@@ -196,7 +198,7 @@ def open_within(root: Scope, budget: int, at_least: int = 0, but: Container[Scop
         for group in sorted(alike.values(), key=lambda group: -sum(len(scope.everything) for scope in group)):
             if boxes + sum(scope.size - 1 for scope in group) > budget:
                 hides_all = at_least and len(group[0].everything) > _NEARLY_ALL * len(root.everything)
-                group = group[:1] if boxes < at_least or hides_all else []
+                group = group[:1] if (boxes < at_least and not level) or hides_all else []
             for scope in group:
                 opened.add(scope.key)
                 boxes += scope.size - 1
@@ -209,7 +211,11 @@ def _likeness(scope: Scope) -> Hashable:
         return scope.subgraph.factor, len(scope.contents)
     if scope.owner:
         return scope.owner.id
-    return scope.path if scope.is_part else re.sub(r"\d+", "", scope.path)
+    if scope.is_part:
+        return scope.path
+    outer, _, own = re.sub(r"\d+", "0", scope.path).rpartition("/")
+    # As the query, key and value of an attention are.
+    return (outer, own) if "0" in own or not outer else (outer, scope.size, len(scope.everything))
 
 
 def overview(root: Scope, earlier: set[str], budget: int, at_least: int) -> set[str]:

@@ -43,7 +43,7 @@ def gather_rows(scope: Scope, cuts: Cuts) -> None:
         if number % 2 == 0 or len(blocks) < 3:
             scope.add(*members)
             continue
-        first = members.index(blocks[1])
+        first, blocks[0].first_of = members.index(blocks[1]), len(blocks)
         label = f"{name_of(blocks[1])} … {name_of(blocks[-1])}"
         row = Scope(inner_path(scope, f"row {number}"), label, is_part=True, like=blocks[0].label)
         row.add(*members[first:])

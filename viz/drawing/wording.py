@@ -86,7 +86,7 @@ def op_counts(nodes: Iterable[Node], most: int) -> str:
     counts: Counter[str] = Counter()
     for op, count in Counter([node.op for node in nodes]).items():
         counts[op.rpartition("::")[2] or op] += count
-    return ", ".join([f"{count} {op}" for op, count in counts.most_common(most)] + ["…"] * (len(counts) > most))
+    return ", ".join([f"{count:,} {op}" for op, count in counts.most_common(most)] + ["…"] * (len(counts) > most))
 
 
 def constant_text(tensor: Tensor) -> str:

@@ -90,7 +90,7 @@ def _file(sight: Sight) -> list[Child]:
         ),
         section(
             "Ops",
-            html.Div([link(f"{op} {n}", does("search", value=f"op:{op}")) for op, n in ops[:80]], className="tags"),
+            html.Div([link(f"{op} {n:,}", does("search", value=f"op:{op}")) for op, n in ops[:80]], className="tags"),
         ),
         section(
             "Metadata",
