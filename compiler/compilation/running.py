@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from threading import Event, Thread
+from threading import Event
 
+from compiler.cancelling import relaying
 from compiler.compilation.stage import Stage
 from compiler.errors import BadInput, BufferFault, CompilerBug, MissingWeights, Unsupported, listing
 from compiler.export.tensorflow.mapping import OpMapping
@@ -29,7 +30,6 @@ from compiler.runtime.state_ports import stored_inputs
 from compiler.runtime.trace import Trace
 
 _MOST_WARNINGS = 5
-_CANCEL_POLL_SECONDS = 0.02
 
 
 class FaultyRun(BufferFault):
@@ -64,25 +64,13 @@ def check_placed(source: Source, stages: Sequence[Stage]) -> None:
 
 
 def finish(execution: Execution, observers: Sequence[Callable[[events.Event], None]], cancel: Event | None) -> None:
-    ended = Event()
-
-    def relay(wish: Event) -> None:
-        """One job can be the whole model, so looking between the events is not enough."""
-        while not ended.wait(_CANCEL_POLL_SECONDS):
-            if wish.is_set():
+    # One job can be the whole model, so looking between the events is not enough.
+    with relaying(cancel, execution.cancel), closing(execution):
+        for event in execution:
+            for observer in observers:
+                observer(event)
+            if cancel is not None and cancel.is_set():
                 execution.cancel()
-
-    if cancel is not None:
-        Thread(target=relay, args=[cancel], name="passlens-cancel", daemon=True).start()
-    try:
-        with closing(execution):
-            for event in execution:
-                for observer in observers:
-                    observer(event)
-                if cancel is not None and cancel.is_set():
-                    execution.cancel()
-    finally:
-        ended.set()
 
 
 @contextmanager
@@ -108,7 +96,7 @@ def traced(
     try:
         finish(execution, [trace] if observer is None else [trace, observer], cancel)
     except BufferFault as fault:
-        if not (off := [step.name for step in LOWERING if step.switchable and step.name in disabled]):
+        if not (off := [x.name for x in LOWERING if x.step.switchable and x.name in disabled]):
             raise CompilerBug(f"Compiler bug: {fault}") from fault
         raise FaultyRun(f"{fault}\nThat is what {listing(off)} would prevent.", fault, plan, trace) from None
     return trace

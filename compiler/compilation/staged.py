@@ -58,7 +58,7 @@ class Staged:
         own, theirs = self.options.before_lowering, other.options.before_lowering
         same_variables = other.variables is self.variables or not self.variables.declared
         same_model = other.source.graph is self.source.graph and same_variables
-        is_like = same_model and replace(theirs, disable=own.disable) == own and other.is_current
+        is_like = same_model and replace(theirs, disable=own.disable) == own and other._still_holds(own)
         return set(self.options.disable).symmetric_difference(other.options.disable) if is_like else None
 
     @property
@@ -104,6 +104,10 @@ class Staged:
     @property
     def is_current(self) -> bool:
         """Whether the variables are still as the passes took them to be. If not, a run compiles the model again."""
+        return self._still_holds(self.options)
+
+    def _still_holds(self, options: Options) -> bool:
+        """For stages that would go on from these, with the switches of `options`."""
         if not self.variables.declared or len(self.progress.done) == 1:
             return True
         then, now = self.progress.settings.stored, self.variables.snapshot()
@@ -112,7 +116,7 @@ class Staged:
             return True
         if analysis is None:  # if it is still to come, it would see the old values
             return self.progress.finished or len(self.progress.done) > self.progress.index_of(variable_states.name)
-        return still_hold(analysis, then, now, freezes=freeze.name not in self.options.disable)
+        return still_hold(analysis, then, now, freezes=freeze.name not in options.disable)
 
     def variant(self, **changes: Any) -> Self:
         """One with these options changed, that sees the variables as they are now. It may be this one."""

@@ -23,7 +23,6 @@ from compiler.passes.settings import Settings
 from compiler.passes.state.outside import Outside
 from compiler.runtime.store import VariableStore
 
-__all__ = ["FILE_STAGE", "Stages"]
 _known_faults: WeakKeyDictionary[Graph, list[Fault]] = WeakKeyDictionary()
 
 
@@ -128,20 +127,13 @@ class Stages(Order):
         assert self.tool is not None
         return self.tool.adopted(self.done[0], foreign, self.settings, cancel)
 
-    def runnable_from(self, graph: Graph, cancel: Event | None = None, until: int | None = None) -> Sequence[Stage]:
-        """As `runnable(0)`, with an `adopted` graph in place of the file's. `until` counts among `plain`'s stages."""
-        first = replace(self.done[0], graph=graph, faults=verify(graph))
-        return self.plain._required_after(first, cancel, until, self._options.optimizer)
-
-    def _required_after(
-        self, stage: Stage, cancel: Event | None, until: int | None, tool: str | None = None
-    ) -> list[Stage]:
+    def _required_after(self, stage: Stage, cancel: Event | None, until: int | None) -> list[Stage]:
         stages = [stage]
         for later, step in enumerate(self.passes[stage.index : until], stage.index + 1):
             if not step.optimizing:
                 # Unless an optimization came between, the stage that we would compute is there already.
                 is_same = len(self.done) >= later and self.done[later - 1].graph is stages[-1].graph
-                stages.append(self.get(later, cancel) if is_same else self._run(step, stages[-1], cancel, tool=tool))
+                stages.append(self.get(later, cancel) if is_same else self._run(step, stages[-1], cancel))
         return stages
 
     def completed(self, graph: Graph, index: int, cancel: Event | None = None) -> Sequence[Stage]:
@@ -156,18 +148,11 @@ class Stages(Order):
                 stages.append(self._run(step, stages[-1], cancel, settings))
         return stages
 
-    def _run(
-        self,
-        step: Pass,
-        previous: Stage,
-        cancel: Event | None,
-        settings: Settings | None = None,
-        tool: str | None = None,
-    ) -> Stage:
+    def _run(self, step: Pass, previous: Stage, cancel: Event | None, settings: Settings | None = None) -> Stage:
         index = self.names.index(step.name)
         if step.name in self._options.disable and (step.optimizing or step.switchable):
             return switched_off(step, index, previous)
-        tool = tool or self._options.optimizer
+        tool = self._options.optimizer
         if tool and step is prune and settings is None and previous.graph is not self._source.graph:
             step = pruning_after(tool, previous, self._source, self.plain.get(prune.name, cancel))
         earlier = self.passes[: index - 1]

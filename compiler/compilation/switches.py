@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 from compiler.data.stages import DATA_PASSES
 from compiler.errors import BadInput, listing
-from compiler.lowering.driver import LoweringPass
 from compiler.lowering.pipeline import LOWERING
-from compiler.passes.driver import Pass
 from compiler.passes.pipeline import PIPELINE
 from compiler.passes.to_tensorflow import FOR_TENSORFLOW
 from compiler.plugins.plugin import Plugin
 
 FILE_STAGE = "file"
-_OURS: list[Pass | LoweringPass] = [*PIPELINE, *LOWERING, *DATA_PASSES]
+_LOWERING = [lowering.step for lowering in LOWERING]
+_OURS = [*PIPELINE, *_LOWERING, *DATA_PASSES]
 OUR_STAGES = frozenset({FILE_STAGE, *(step.name for step in _OURS), *(step.name for step in FOR_TENSORFLOW)})
-LOWERING_SWITCHES = tuple(step.name for step in LOWERING if step.optimizing or step.switchable)
+LOWERING_SWITCHES = tuple(step.name for step in _LOWERING if step.optimizing or step.switchable)
 
 
 def plugin_switches(plugins: Sequence[Plugin]) -> list[str]:

@@ -39,7 +39,7 @@ class _Latest:
             if self._arrays.pop(id(array), None) is None:
                 self._bytes += array.nbytes
             self._arrays[id(array)] = array
-            while self._bytes > _KEPT_BYTES:
+            while self._bytes > _KEPT_BYTES and len(self._arrays) > 1:
                 self._bytes -= self._arrays.pop(next(iter(self._arrays))).nbytes
 
 

@@ -73,8 +73,10 @@ class Tensor:
     @cached_property
     def digest(self) -> bytes:
         """Equal for two tensors exactly when their types and bits are: 0.0 is not -0.0, and a NaN is itself."""
-        data = repr(self.array.tolist()).encode() if self.dtype is DType.STRING else self.array.tobytes()
-        return hashlib.sha256(str(self.type).encode() + data).digest()
+        found = hashlib.sha256(str(self.type).encode())
+        is_text = self.dtype is DType.STRING
+        found.update(repr(self.array.tolist()).encode() if is_text else self.array.ravel().view(np.uint8).data)
+        return found.digest()
 
     def __repr__(self) -> str:
         return f"<Tensor {self.type}>"

@@ -1,16 +1,16 @@
 """Lowering passes: passes that also see the backends, and that have checks of their own."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, update_wrapper
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from compiler.backends.registry import AddedBackend, Backends
 from compiler.backends.tensorflow.setting import TensorFlowSetting
 from compiler.export.tensorflow.mapping import OpMapping
 from compiler.ir.graph import Graph
 from compiler.lowering.options import Lowering
-from compiler.passes.driver import Gate, Pass
+from compiler.passes.driver import Pass
 from compiler.passes.to_tensorflow.convert import convert
 
 Check: TypeAlias = Callable[[Graph], Iterable[str]]
@@ -33,25 +33,19 @@ class Context:
 
 @dataclass(frozen=True)
 class LoweringPass:
-    name: str
-    function: Callable[[Gate, Context], None]
-    checks: tuple[Check, ...]
-    optimizing: bool
-    switchable: bool
-    has_work: Callable[[Graph], bool] | None
+    """The function of its `step` takes the context too."""
+
+    step: Pass
+
+    @property
+    def name(self) -> str:
+        return self.step.name
 
     def given(self, context: Context) -> Pass:
-        function = update_wrapper(partial(self.function, context=context), self.function)  # type: ignore[call-arg]
-        return Pass(
-            self.name, function, self.optimizing, checks=self.checks, switchable=self.switchable, has_work=self.has_work
-        )
+        function = self.step.function
+        return replace(self.step, function=update_wrapper(partial(function, context=context), function))  # type: ignore[call-arg]
 
 
-def lowering_pass(
-    name: str,
-    *checks: Check,
-    optimizing: bool = False,
-    switchable: bool = False,
-    has_work: Callable[[Graph], bool] | None = None,
-) -> Callable[[Callable[[Gate, Context], None]], LoweringPass]:
-    return lambda function: LoweringPass(name, function, checks, optimizing, switchable, has_work)
+def lowering_pass(name: str, *checks: Check, **fields: Any) -> Callable[[Callable[..., None]], LoweringPass]:
+    """`fields` are those of a `Pass`."""
+    return lambda function: LoweringPass(Pass(name, function, checks=checks, **fields))

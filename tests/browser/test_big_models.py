@@ -11,7 +11,7 @@ def test_a_row_opens_and_search_and_next_change_reach_into_it(visit, tmp_path):
     row = page.locator("#graph g.node.row")
     expect(row).to_contain_text("× 299")
     expect(row).to_contain_text("−1")
-    page.keyboard.press("j")
+    page.keyboard.press("g")
     expect(page.locator("#graph g.node.removed.selected")).to_be_in_viewport()
     expect(page.locator("#legend")).to_contain_text("1 of 2")
     page.fill("#search", "op:add")

@@ -64,7 +64,7 @@ def test_a_long_check_shows_its_progress_and_can_be_cancelled(visit, tmp_path):
         expect(page.locator("#checking")).to_contain_text(re.compile("Checking: .*run"))
         page.keyboard.press("ArrowRight")
         expect(page.locator("#graph")).to_have_attribute("data-stage", "1")
-        (job,) = own._workspace.checks._checks.items.values()
+        ((_, job),) = own._workspace.checks._checks.newest_first()
 
         page.get_by_role("button", name="Cancel").click()
         expect(page.locator("#checking")).to_be_hidden()

@@ -252,7 +252,7 @@ def test_a_reload_stops_the_run(visit, server, tmp_path):
     page = settle(visit(f"?model={server._workspace.hand_over(passlens.load(graph))}"))
     page.click("#run")
     expect(page.locator("#run")).to_contain_text("Stop")
-    running = list(server._workspace._runs.items.values())[-1]
+    running = server._workspace._runs.newest_first()[0][1]
     page.reload()
     assert running.done.wait(30)
     assert "cancelled" in running.error

@@ -110,8 +110,6 @@ def test_every_stage_takes_the_files_inputs_and_draws_its_numbers(tool):
     assert compilation.stage(1).description == "What Identities does."
     for stage in (1, 2, -1):
         assert mismatches(compilation.run(X, stage=stage), first.outputs) == []
-    runnable = compilation.progress.runnable_from(compilation.progress.adopted(GRAPHS["inline"]))
-    assert runnable[-1].name == "plan_memory" and len(runnable[-1].graph.main.inputs) == 2
 
 
 def test_variants_and_threads_share_the_tools_work(tool):

@@ -23,13 +23,3 @@ def test_a_stage_shares_the_tables_that_it_leaves_alone():
     for graph in (stage.graph, stage.graph_after(3)):
         assert graph.nodes is stage.before.nodes and graph.index is stage.before.index
     assert len(stage.graph.tables) > len(stage.before.tables)
-
-
-def test_a_switch_keeps_the_stages_ahead_of_it():
-    first = compiled(layers(21))
-    stages = first.stages
-    for switch in ("remove_no_ops", "eliminate_permutes"):
-        other, fresh = first.variant(disable=[switch]), compiled(layers(21), disable=[switch])
-        kept = [a is b for a, b in zip(stages, other.stages, strict=True)]
-        assert kept == [index < first.stage(switch).index for index in range(len(stages))]
-        assert passlens.to_text(other.stage(-1).graph) == passlens.to_text(fresh.stage(-1).graph)

@@ -38,6 +38,7 @@ def test_its_data_goes_once_nothing_uses_it(model, monkeypatch):
     assert weight.array is array
     seen = weakref.ref(array)
     del array
+    assert reloadable.Reloadable(weight.dtype, (1,), lambda: np.ones(1, np.float32)).array == 1
     assert seen() is None
     np.testing.assert_array_equal(weight.array, WEIGHT)
 

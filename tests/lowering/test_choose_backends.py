@@ -120,7 +120,7 @@ def test_other_choices_share_the_stages_before_lowering():
     assert second.stage(boundary) is first.stage(boundary) and second.stage(boundary + 1) is not first.stage(
         boundary + 1
     )
-    assert first.variant(disable=["fuse"]).stage(1) is not first.stage(1)
+    assert first.variant(disable=["fuse"]).stage("fuse") is not first.stage("fuse")
 
 
 @pytest.mark.parametrize("name", ["executor", "planner", "sequences", "scheduler"])

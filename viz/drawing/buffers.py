@@ -26,7 +26,7 @@ from viz.drawing.wording import bytes_text, shortened
 from viz.recent import Recent, Same
 
 _NOTE_WIDTH = 30
-_known_copies: Recent[dict[ValueId, int]] = Recent(4)
+_known_copies: Recent[dict[ValueId, int]] = Recent.shared(4)
 
 
 class Buffers:

@@ -148,7 +148,7 @@ class _ByTime(Colouring):
 
 BY_FAMILY = Colouring()
 # Stages that share a colouring share the colours of their closed boxes.
-_by_backend: Recent[Colouring] = Recent(4)
+_by_backend: Recent[Colouring] = Recent.shared(4)
 
 
 def with_idle(idle: Container[NodeId]) -> Colouring:

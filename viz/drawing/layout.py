@@ -1,5 +1,6 @@
 """Dot text to SVG or PNG."""
 
+from threading import Event
 from xml.etree import ElementTree
 
 from compiler import worker
@@ -9,17 +10,17 @@ from viz.recent import Recent
 ENGINE = "viz.drawing.engine"
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 ElementTree.register_namespace("", _SVG)
-_laid_out: Recent["str | SlowLayout"] = Recent(64)
+_laid_out: Recent["str | SlowLayout"] = Recent.shared(64)
 
 
 class SlowLayout(Unsupported):
     """It was ended."""
 
 
-def to_svg(dot: str, seconds: float) -> str:
+def to_svg(dot: str, seconds: float, cancel: Event | None = None) -> str:
     def attempt() -> str | SlowLayout:
         try:
-            return _svg(dot, seconds)
+            return _svg(dot, seconds, cancel)
         except SlowLayout as error:  # kept too, or each request for it would wait anew
             return error.with_traceback(None)
 
@@ -28,8 +29,8 @@ def to_svg(dot: str, seconds: float) -> str:
     return found
 
 
-def _svg(dot: str, seconds: float) -> str:
-    root = ElementTree.fromstring(_lay_out("svg", dot, seconds))
+def _svg(dot: str, seconds: float, cancel: Event | None) -> str:
+    root = ElementTree.fromstring(_lay_out("svg", dot, seconds, cancel))
     # Graphviz titles each part with its id, and wraps it in a link for its tooltip. One <title> serves people better.
     for part in list(root.iter(f"{{{_SVG}}}g")):
         if (title := part.find(f"{{{_SVG}}}title")) is None:
@@ -60,9 +61,9 @@ def to_png(dot: str, seconds: float) -> bytes:
     return _lay_out("png", dot, seconds)
 
 
-def _lay_out(format_: str, dot: str, seconds: float) -> bytes:
+def _lay_out(format_: str, dot: str, seconds: float, cancel: Event | None = None) -> bytes:
     try:
-        return worker.call(f"{ENGINE}:{format_}", dot.encode(), seconds)
+        return worker.call(f"{ENGINE}:{format_}", dot.encode(), seconds, cancel)
     except TimeoutError:
         raise SlowLayout(f"The layout took over {seconds:g} s, and was ended. Draw fewer boxes at once.") from None
     except worker.WorkerFailed as error:

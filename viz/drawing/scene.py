@@ -23,7 +23,7 @@ from viz.drawing.run_marks import RunMarks
 from viz.drawing.scopes import MOST_BODY_INPUTS, Scope
 from viz.drawing.sheet import Sheet
 from viz.drawing.state_marks import Arrow, StateMarks
-from viz.drawing.subject import Subject as Subject
+from viz.drawing.subject import Subject
 from viz.drawing.thinning import thinned
 from viz.drawing.wiring import Wiring
 from viz.drawing.wording import constant_text, input_label, shortened

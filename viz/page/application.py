@@ -6,10 +6,9 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import Dash, _dash_renderer, dcc, html, set_props
 
-from compiler.errors import PasslensError
 from viz.page.callbacks import connect
 from viz.page.ids import Ids
-from viz.page.jobs import report_bug
+from viz.page.jobs import message_for
 from viz.page.panels.canvas import canvas
 from viz.page.panels.dialogs import dialogs, welcome
 from viz.page.panels.optimizer_menu import optimizer_bar
@@ -77,7 +76,7 @@ def _layout() -> Child:
 
 
 def _show_error(error: Exception) -> None:
-    message = str(error) if isinstance(error, PasslensError) else report_bug(error)
+    message = message_for(error)
     # As `notify` in assets/page.js does it.
     notice = {"id": "only", "message": message, "color": "red", "autoClose": False, "withBorder": True}
     set_props(Ids.NOTICE, {"sendNotifications": [notice | {"action": action} for action in ("show", "update")]})

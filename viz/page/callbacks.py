@@ -14,8 +14,9 @@ from viz.page.debugging.marks import debug_marks, phase
 from viz.page.drawer import drawer
 from viz.page.ids import Ids
 from viz.page.lookahead import Lookahead
-from viz.page.panels import canvas, side
+from viz.page.panels import side
 from viz.page.panels.dialogs import sample_cards
+from viz.page.panels.matches import matches
 from viz.page.panes.bars import pane_style
 from viz.page.panes.drawing import drawings
 from viz.page.sight import Sight
@@ -179,7 +180,7 @@ def connect(app: Dash, workspace: Workspace) -> None:
 
     @app.callback(Output(Ids.FOUND, "data"), Input(Ids.SEARCH, "value"), Input(Ids.SEARCH_DUE, "data"), the_view)
     def show_matches(query: str | None, _due: object, stored: Stored) -> Stored:
-        return {Ids.MATCHES: canvas.matches(sight_of(stored), query or "")}
+        return {Ids.MATCHES: matches(sight_of(stored), query or "")}
 
     app.clientside_callback(ClientsideFunction("passlens", "showParts"), Input(Ids.FOUND, "data"))
     for chart in (Ids.CHART, Ids.ERROR_CHART, Ids.LAYER_CHART):

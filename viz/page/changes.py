@@ -8,7 +8,7 @@ from viz.drawing.moment import Moment
 from viz.page.sight import Sight
 from viz.recent import Recent
 
-_stops: Recent[list[Node]] = Recent(4)
+_stops: Recent[list[Node]] = Recent.shared(4)
 
 
 def has_changes(moment: Moment) -> bool:

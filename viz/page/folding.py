@@ -28,11 +28,11 @@ class _Pattern:
         self.opened = open_within(self.tree, _OVERVIEW_BOXES, _FEWEST_BOXES)
 
 
-_patterns: Recent[_Pattern] = Recent(8)
-_trees: Recent[Scope] = Recent(8)
-_usual: Recent[set[str]] = Recent(8)
+_patterns: Recent[_Pattern] = Recent.shared(8)
+_trees: Recent[Scope] = Recent.shared(8)
+_usual: Recent[set[str]] = Recent.shared(8)
 # How much coarser each choice of open scopes must be drawn, where its layout has taken too long.
-_coarseness: Recent[int] = Recent(8)
+_coarseness: Recent[int] = Recent.shared(8)
 
 
 class Folding(NamedTuple):
@@ -81,6 +81,6 @@ def with_choices(tree: Scope, usual: set[str], revealed: Sequence[str], view: Vi
             break
         del spare[0]
     choice = (view.file, view.body, view.focus, view.radius, view.constants, frozenset(opened))
-    coarseness = _coarseness.items.get(choice, 0)
+    coarseness = _coarseness.peek(choice) or 0
     shown = (opened, opened & needed, set())[coarseness]
     return Folding(shown, len(spare) < len(set(view.open) - needed), coarseness, choice)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from threading import Event, Thread
 from typing import Generic, TypeVar
 
-from compiler.errors import PasslensError
-from viz.page.jobs import report_bug
+from viz.page.jobs import message_for
 
 T = TypeVar("T")
 # Most answers come within this, and the panel then never shows that it was waiting.
@@ -25,10 +24,8 @@ class Inquiry(Generic[T]):
     def _guarded(self, work: Callable[[Event], T]) -> None:
         try:
             self.answer = work(self.cancel)
-        except PasslensError as error:
-            self.error = str(error)
         except Exception as error:
-            self.error = report_bug(error)
+            self.error = message_for(error)
         finally:
             self.done.set()
 

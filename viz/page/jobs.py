@@ -110,10 +110,8 @@ class Task(ABC):
             while is_disturbed() and time.monotonic() - began < _PATIENCE_SECONDS and not self.cancel.wait(0.02):
                 pass
             self._work(compiling.compilation)
-        except PasslensError as error:
-            self.error, self.was_cancelled = str(error), isinstance(error, Cancelled)
         except Exception as error:
-            self.error = report_bug(error)
+            self.error, self.was_cancelled = message_for(error), isinstance(error, Cancelled)
         finally:
             self.done.set()
 
@@ -246,7 +244,9 @@ def _arrays(path: str) -> Mapping[str, RunValue] | None:
     return read_arrays(Path(path).expanduser()) if path else None
 
 
-def report_bug(error: Exception) -> str:
-    """Logs the traceback, and returns a message for the page."""
+def message_for(error: Exception) -> str:
+    """For the page. The traceback of a bug goes to the log."""
+    if isinstance(error, PasslensError):
+        return str(error)
     logging.getLogger("passlens").error("A bug in passlens", exc_info=error)
     return f"This is a bug in passlens, not a fault of your model: {error!r}. The terminal has the traceback."

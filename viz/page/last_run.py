@@ -3,7 +3,7 @@
 from functools import cached_property, lru_cache
 
 from compiler.compilation.result import RunResult
-from compiler.compilation.stages import FILE_STAGE
+from compiler.compilation.switches import FILE_STAGE
 from compiler.ir.control import COND_GRAPH, branch_name
 from compiler.ir.graph import Graph
 from compiler.ir.lowered import SUBGRAPHS

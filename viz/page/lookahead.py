@@ -1,15 +1,14 @@
 """Draws the neighbouring steps while the user looks at this one. It only fills the caches that a request would."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from threading import Lock, Thread
+from threading import Event, Lock, Thread
 
 from compiler.errors import PasslensError
+from viz.drawing.layout import to_svg
 from viz.page.actions.stepping import go_to
-from viz.page.panels.canvas import drawing
 from viz.page.parts import surroundings
+from viz.page.payload import LAYOUT_SECONDS, drawing
 from viz.page.search import prepare_search
 from viz.page.sight import Sight
 
@@ -31,45 +30,46 @@ def prepare_first_view(sight: Sight) -> None:
 
 
 class Lookahead:
-    """One thread, which serves the latest drawing of any tab."""
+    """Serves the latest drawing of any tab, and drops what it was doing for an earlier one."""
 
     def __init__(self) -> None:
-        self._latest: Sight | None = None
+        self._superseded = Event()
         self._working = Lock()
 
     def start_from(self, sight: Sight) -> None:
-        view = sight.view
+        self._superseded.set()
+        view, self._superseded = sight.view, Event()
         # It would disturb what is being timed or stepped through.
         is_running = view.debug or view.profile or (sight.running and not sight.running.done.is_set())
-        is_wanted = len(sight.source.graph.nodes) > _FEWEST_NODES and not (is_running or view.beside or view.listing)
-        self._latest = sight if is_wanted else None
-        if is_wanted:
-            Thread(target=self._work, args=[sight], daemon=True).start()
+        if len(sight.source.graph.nodes) > _FEWEST_NODES and not (is_running or view.beside or view.listing):
+            Thread(target=self._work, args=[sight, self._superseded], daemon=True).start()
 
-    def _work(self, sight: Sight) -> None:
+    def _work(self, sight: Sight, superseded: Event) -> None:
         traffic = sight.workspace.traffic
         with self._working, suppress(PasslensError):  # the request that meets the same error reports it
             for stage, rewrite in _neighbours(sight):
-                if not self._await_turn(sight, stage):
+                if not _await_turn(sight, stage, superseded):
                     return
                 traffic.enter()
                 try:
-                    drawing(sight.moved_to(go_to(sight.moved_to(replace(sight.view, aim="")), stage, rewrite)), None)
+                    near = sight.moved_to(go_to(sight, stage, rewrite))
+                    to_svg(near.dot, LAYOUT_SECONDS, superseded)
                 finally:
                     traffic.leave()
-            if self._await_turn(sight, 0):
+            if _await_turn(sight, 0, superseded):
                 prepare_search(sight.moment.after)
 
-    def _await_turn(self, sight: Sight, stage: int) -> bool:
-        """Until the stage is done and no request is under way. False if the user has moved on, or it never comes."""
-        progress = sight.compilation.progress
-        while self._latest is sight and not sight.compiling.is_cancelled:
-            if len(progress.done) > stage and sight.workspace.traffic.is_quiet:
-                return True
-            if len(progress.done) <= stage and progress.finished:
-                break
-            time.sleep(_POLL_SECONDS)
-        return False
+
+def _await_turn(sight: Sight, stage: int, superseded: Event) -> bool:
+    """Until the stage is done and no request is under way. False if the user has moved on, or it never comes."""
+    progress = sight.compilation.progress
+    while not (superseded.is_set() or sight.compiling.is_cancelled):
+        if len(progress.done) > stage and sight.workspace.traffic.is_quiet:
+            return True
+        if len(progress.done) <= stage and progress.finished:
+            break
+        superseded.wait(_POLL_SECONDS)
+    return False
 
 
 def _neighbours(sight: Sight) -> Iterator[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from compiler.compilation.stages import FILE_STAGE
+from compiler.compilation.switches import FILE_STAGE
 from compiler.errors import PasslensError
 from viz.page.panes.pairing import STEP_BEFORE
 from viz.page.view import View

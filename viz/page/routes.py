@@ -10,7 +10,7 @@ from compiler.errors import BadInput, PasslensError
 from compiler.limits import MAX_TENSOR_BYTES
 from viz.page.callbacks import answer
 from viz.page.exports import export
-from viz.page.jobs import report_bug
+from viz.page.jobs import message_for
 from viz.page.panes.drawing import drawings
 from viz.page.sight import Sight
 from viz.page.view import View
@@ -85,7 +85,7 @@ def add_routes(server: Flask, workspace: Workspace) -> None:
         except PasslensError as error:
             return _message(str(error), 400)
         except Exception as error:
-            return _message(report_bug(error), 500)
+            return _message(message_for(error), 500)
         finally:
             shutil.rmtree(folder, ignore_errors=True)  # the open file outlives its name
         response.headers.update({"X-File-Name": quote(path.name), "X-Note": quote(note)})

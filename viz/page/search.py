@@ -87,8 +87,8 @@ class _Index:
         return any(re.search(pattern, text[text.find("[") :].casefold()) for text in texts)
 
 
-_names: Recent[_Names] = Recent(2)
-_indexes: Recent[_Index] = Recent(2)
+_names: Recent[_Names] = Recent.shared(2)
+_indexes: Recent[_Index] = Recent.shared(2)
 
 
 def prepare_search(graph: Graph) -> _Index:

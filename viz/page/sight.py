@@ -1,7 +1,7 @@
 """What a view shows: its stage, its selection as this stage has it, and its drawing."""
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from compiler.compilation.result import RunResult
 from compiler.compilation.stage import Stage
@@ -37,7 +37,7 @@ from viz.page.panes.pairing import Pairing, other_view, pairing_of
 from viz.page.pipeline.event_log import Entry, EventLog, Unit
 from viz.page.view import View
 from viz.page.workspace import Workspace
-from viz.recent import Recent, Same
+from viz.recent import Recent, Same, once
 
 _MOST_REVEALED = 40
 # The first stage with the split as it runs, and the last with no bookkeeping nodes.
@@ -45,8 +45,8 @@ SPLIT_STAGE = "sub_tensors"
 # It has every node that runs, and no blocks on its edges yet.
 SORTED_STAGE = "sort_graphs"
 
-_moments: Recent[Moment] = Recent(8)
-_idle: Recent[set[NodeId]] = Recent(4)
+_moments: Recent[Moment] = Recent.shared(8)
+_idle: Recent[set[NodeId]] = Recent.shared(4)
 
 
 def _left_out_by(entry: EntryPoint, source: Source) -> set[NodeId]:
@@ -126,12 +126,12 @@ class Sight:
         stage, rewrite = self.stage, self.rewrite
         return _moments.get((stage, rewrite), lambda: Moment.of(stage, rewrite))
 
-    @cached_property
+    @once
     def other(self) -> "Sight":
         """Of the other pane's stage. `OtherPane` links it to this one."""
         return self.moved_to(other_view(self.view, self.compilation.stage_names[max(self.stage.index - 1, 0)]))
 
-    @cached_property
+    @once
     def pairing(self) -> Pairing | None:
         if not self.view.beside or self.is_listing:
             return None
@@ -143,7 +143,7 @@ class Sight:
         """Beside another pane, the marks are those of the comparison, and not of the step."""
         return self.pairing.main.moment if self.pairing else self.moment
 
-    @cached_property
+    @once
     def body(self) -> BodyId:
         return body_for(self.compilation.progress.done, self.moment.after, self.view.body)
 
@@ -195,7 +195,7 @@ class Sight:
     def drawn_as(self, node: Node) -> Node:
         return self.whole.drawn_as(node)
 
-    @cached_property
+    @once
     def changed(self) -> list[Node]:
         """The nodes that the current rewrite is about. Those that it leaves come first, and constants last."""
         if (rewrite := self.moment.rewrite) is None:
@@ -211,7 +211,7 @@ class Sight:
             ),
         )
 
-    @cached_property
+    @once
     def whole(self) -> Subject:
         view, wanted = self.view, (*self.selected, *self.last_run.faulty)
         guarders = frozenset(node.id for node in wanted if node.op == FREE_MEMORY)
@@ -228,7 +228,7 @@ class Sight:
     def whole_tree(self) -> Scope:
         return tree_of(self.whole, self._reference)
 
-    @cached_property
+    @once
     def subject(self) -> Subject:
         centres = self.nodes_of(self.view.focus)
         if not centres:
@@ -239,18 +239,18 @@ class Sight:
         body = centres[0].parent if centres[0].parent in self.moment.after.bodies else self.body
         return replace(self.whole, body=body, only=near)
 
-    @cached_property
+    @once
     def tree(self) -> Scope:
         return self.whole_tree if self.subject.only is None else self.subject.tree()
 
     def scopes_around(self, nodes: list[Node]) -> list[str]:
         return [scope.key for scope in self.whole_tree.around(self.drawn_as(node).id for node in nodes)]
 
-    @cached_property
+    @once
     def selected(self) -> list[Node]:
         return [node for key in self.view.select if (node := self.counterpart(key))]
 
-    @cached_property
+    @once
     def folding(self) -> Folding:
         wanted = [*self.selected, *self.changed, *self.last_run.faulty, *self.states.highlighted[:_MOST_REVEALED]]
         usual = usually_open(self.subject, self.tree, self._reference, self.idle)
@@ -268,7 +268,7 @@ class Sight:
     def result(self) -> RunResult | None:
         return self.running.result if self.running else None
 
-    @cached_property
+    @once
     def last_run(self) -> LastRun:
         return LastRun(self.running, self.view, self.moment.after, self.compilation.progress.done[-1].graph)
 
@@ -288,7 +288,7 @@ class Sight:
             return by_backend((run.plan if run else self.last_stage).graph)
         return with_idle(self.idle) if self.idle else BY_FAMILY
 
-    @cached_property
+    @once
     def idle(self) -> set[NodeId]:
         """The nodes of the file's main graph that the entry point does not run, while they are still drawn."""
         if self.stage.index > (0 if self.view.optimizer else 1) or self.body != MAIN or self.is_pipeline:
@@ -296,7 +296,7 @@ class Sight:
         source, entry = self.source, self.compilation.entry
         return _idle.get(Same(source.graph, entry), lambda: _left_out_by(entry, source))
 
-    @cached_property
+    @once
     def _analysed(self) -> Graph:
         """Waits for the stage that analyses the variables."""
         names = self.compilation.stage_names
@@ -311,7 +311,7 @@ class Sight:
     def hazards(self) -> list[Hazard]:
         return list(self._analysed.table(HAZARDS).values())
 
-    @cached_property
+    @once
     def states(self) -> StateMarks:
         """Stages before the analysis are marked only on request, since their drawing would have to wait for it."""
         if self.view.tab != "variables" and not self.view.variable:
@@ -322,25 +322,25 @@ class Sight:
     def untranslated(self) -> list[Node]:
         return [node for node in self.moment.after.nodes.values() if node.domain == "tf"]
 
-    @cached_property
+    @once
     def log(self) -> EventLog:
         """Of a pipeline's reading. It is a copy, since the reading may go on while the page is being drawn."""
         return self.reading.shown if self.reading else EventLog([], {})
 
-    @cached_property
+    @once
     def step(self) -> int:
         return self.log.step_of(Unit(self.view.unit), self.view.goal)
 
-    @cached_property
+    @once
     def past(self) -> list[Entry]:
         """The last is the current event."""
         return self.log.until(self.step)
 
-    @cached_property
+    @once
     def stopped_at(self) -> Node | None:
         return self.reading.stopped_at(self.last_stage.graph) if self.reading else None
 
-    @cached_property
+    @once
     def pipeline_marks(self) -> PipelineMarks:
         """Only the last stage is read."""
         selected = [node.id for node in self.selected]
@@ -351,12 +351,12 @@ class Sight:
         event = self.past[-1].event if self.past else None
         return PipelineMarks(selected, event, None if is_cramped else self.log.counters_at(self.step))
 
-    @cached_property
+    @once
     def scene(self) -> Scene:
         parts = (self.subject, self.tree, self.folding.opened, self.colouring, self.states, self.last_run.marks)
         return Scene(*parts, pipeline=self.pipeline_marks) if self.is_pipeline else Scene(*parts)
 
-    @cached_property
+    @once
     def dot(self) -> str:
         return (
             self.dump_of(self.dumped).dot if self.dumped else to_dot(self.scene, is_hasty=self.folding.coarseness > 0)

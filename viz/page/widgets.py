@@ -106,7 +106,3 @@ def heading(title: Child, subtitle: Child = None) -> Child:
 
 def toolbar(*buttons: Child) -> Child:
     return html.Div(list(buttons), className="toolbar")
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"

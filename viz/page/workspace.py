@@ -1,5 +1,6 @@
 """What the server holds for all tabs: models, compilations, runs and uploads. Views name them by key."""
 
+import glob
 import re
 import tempfile
 from collections.abc import Callable, Hashable, Sequence
@@ -31,7 +32,7 @@ from viz.page.pipeline.feeding import Feeding, fed_compilation
 from viz.page.pipeline.reading import Reading
 from viz.page.traffic import Traffic
 from viz.page.view import View
-from viz.recent import Recent
+from viz.recent import Recent, forget_shared
 
 T = TypeVar("T")
 HANDED_OVER = "python:"
@@ -82,8 +83,10 @@ class Workspace:
     def revision(self, reference: str) -> str:
         with suppress(OSError, ValueError, RuntimeError):
             path = Path(reference).expanduser()
-            status = next(path.glob("saved_model.pb*"), path).stat() if path.is_dir() else path.stat()
-            return f"{status.st_mtime_ns}-{status.st_size}"
+            file = next(path.glob("saved_model.pb*"), path) if path.is_dir() else path
+            # Exporters name a model's external data after it.
+            data = (x for x in file.parent.glob(f"{glob.escape(file.stem)}*data") if x.is_file())
+            return " ".join(f"{x.st_mtime_ns}-{x.st_size}" for x in map(Path.stat, [file, *sorted(data)]))
         return ""
 
     def with_files_revision(self, view: View) -> View:
@@ -120,7 +123,7 @@ class Workspace:
         state = (variables if variables.declared else None, view.init and view.inputs)
         family = (view.file, repr(view.options.before_lowering), state, view.sources, view.source)
         key = (family, options.disable, tuple(view.lowering_choices.values()))
-        if (known := self._compilations.items.get(key)) is not None and not known.compilation.is_current:
+        if (known := self._compilations.peek(key)) is not None and not known.compilation.is_current:
             self._compilations.drop(key, known)
 
         def start() -> Compiling:
@@ -137,7 +140,7 @@ class Workspace:
         return self._runs.get(view.run, lambda: Running(self.compiling(view), view, self.traffic))
 
     def run(self, view: View) -> Running | None:
-        return self._runs.items.get(view.run)
+        return self._runs.peek(view.run)
 
     def stop_run(self, view: View) -> None:
         """Of a pipeline, the feeding."""
@@ -149,7 +152,7 @@ class Workspace:
         return self._profiles.get(view.profile, lambda: Profiling(compiling, view, self.traffic, self.new_folder()))
 
     def profile(self, view: View) -> Profiling | None:
-        return self._profiles.items.get(view.profile)
+        return self._profiles.peek(view.profile)
 
     def profile_notes(self, view: View) -> Sequence[str]:
         """Of the profile that measured the view's times, if one did."""
@@ -175,7 +178,7 @@ class Workspace:
         return self._debuggings.get(view.debug, lambda: Debugging(view, start))
 
     def debugging(self, view: View) -> Debugging | None:
-        return self._debuggings.items.get(view.debug)
+        return self._debuggings.peek(view.debug)
 
     def end_debugging(self, view: View) -> None:
         if (debugging := self.debugging(view)) is not None:
@@ -186,7 +189,7 @@ class Workspace:
         return self._nan_searches.get(view.nan, lambda: NanSearch(self.compiling(view), view, self.traffic))
 
     def nan_search(self, view: View) -> NanSearch | None:
-        return self._nan_searches.items.get(view.nan)
+        return self._nan_searches.peek(view.nan)
 
     def stop_nan_search(self, view: View) -> None:
         if (search := self.nan_search(view)) is not None:
@@ -197,7 +200,7 @@ class Workspace:
         self._readings.get(view.reading, lambda: Reading(self.compiling(view), view)).read_to(view.unit, view.goal)
 
     def reading(self, view: View) -> Reading | None:
-        return self._readings.items.get(view.reading)
+        return self._readings.peek(view.reading)
 
     def end_reading(self, view: View) -> None:
         if (reading := self.reading(view)) is not None:
@@ -218,7 +221,7 @@ class Workspace:
         )
 
     def feeding(self, view: View) -> Feeding | None:
-        return self._feedings.items.get(view.feeding)
+        return self._feedings.peek(view.feeding)
 
     def inquire(self, kind: str, key: Hashable, work: Callable[[Event], T]) -> Inquiry[T]:
         return self._inquiries[kind].get(key, lambda: Inquiry(work))
@@ -243,6 +246,7 @@ class Workspace:
         for recent in self._inquiries.values():
             recent.clear()
         self._uploads.cleanup()
+        forget_shared()
 
 
 def _options(model: Model, view: View) -> Options:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from threading import Event, Thread
+from threading import Event
 
 import numpy as np
 
 from compiler.backends.base import Compiled, OpSequence, RunValue, Watch
 from compiler.backends.layouts import logical, physical
 from compiler.backends.onnx_bridge import is_inlined
+from compiler.cancelling import relaying
 from compiler.diagnose.bench import Side
 from compiler.diagnose.comparing.dependence import Dependence
 from compiler.diagnose.comparing.outcomes import Outcome
@@ -27,7 +28,6 @@ from compiler.runtime.executable import explained, type_of_value
 
 # In a loop whose shapes keep changing, a node is then compiled for any size.
 _MOST_SHAPES = 4
-_CANCEL_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -140,16 +140,6 @@ def _exact_type(value: RunValue, inferred: Type) -> Type:
 @contextmanager
 def _watching(cancel: Event | None) -> Iterator[Watch]:
     """One for all the runs, which stops the one in hand when the search is cancelled."""
-    watch, ended = Watch(), Event()
-
-    def relay(wish: Event) -> None:
-        while not ended.wait(_CANCEL_POLL_SECONDS):
-            if wish.is_set():
-                watch.stop()
-
-    if cancel is not None:
-        Thread(target=relay, args=[cancel], name="passlens-cancel", daemon=True).start()
-    try:
+    watch = Watch()
+    with relaying(cancel, watch.stop):
         yield watch
-    finally:
-        ended.set()

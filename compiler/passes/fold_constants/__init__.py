@@ -4,26 +4,22 @@ It must not fire on a random or effectful node, on DequantizeLinear (the model w
 the result would be big. A node that cannot be computed stays, so that the run reports it.
 """
 
+from compiler.listed import listed
 from compiler.passes.driver import Gate, compiler_pass
-from compiler.passes.fold_constants.branches import remove_idle_loop, take_known_branch
-from compiler.passes.fold_constants.shapes import fold_known_value, fold_reshape_target
 from compiler.passes.fold_constants.sharpen import Sharpener
-from compiler.passes.fold_constants.weights import (
-    cast_weight_directly,
-    constant_to_weight,
-    fold_constant_inputs,
-    forward_weight,
-)
+from compiler.passes.rule import Rule
 
-RULES = (
-    constant_to_weight,
-    forward_weight,
-    cast_weight_directly,
-    fold_constant_inputs,
-    fold_known_value,
-    fold_reshape_target,
-    take_known_branch,
-    remove_idle_loop,
+RULES = listed(
+    Rule,
+    __name__,
+    "weights:constant_to_weight",
+    "weights:forward_weight",
+    "weights:cast_weight_directly",
+    "weights:fold_constant_inputs",
+    "shapes:fold_known_value",
+    "shapes:fold_reshape_target",
+    "branches:take_known_branch",
+    "branches:remove_idle_loop",
 )
 
 

@@ -25,7 +25,7 @@ _COSTLY_OPS = frozenset(
     {"Conv", "ConvInteger", "QLinearConv", "ConvTranspose", "DeformConv", "MaxPool", "AveragePool", "LpPool"}
     | {"RNN", "GRU", "LSTM", "Attention", "LinearAttention", "RoiAlign", "DFT", "STFT", "Einsum"}
 )
-_DEFERRED_OPS = MOVEMENT_OPS | {"Cast", "Add", "Sub", "Mul", "Neg", "Concat", "Slice"}
+_DEFERRED_OPS = MOVEMENT_OPS | {"Cast", "Add", "Sub", "Mul", "Neg", "Concat"}
 # Each use of a deferred result may compute all of its operands again.
 _MOST_DEFERRED = 4
 _SHOWN_ELEMENTS = 8
@@ -98,7 +98,9 @@ def fold_constant_inputs(b: Rewriter, node: Node) -> Outcome:
         # A sparse or splat operand takes its full size only when it is loaded.
         biggest = max(tensor.nbytes for tensor in given)
         b.budget.spend(biggest if biggest > b.budget.left else _most_bytes(node, given, results) or 0)
-        folded = [None if array is None else Tensor.of(array) for array in arrays()]
+        # A view would keep all of an operand that could otherwise leave memory.
+        copy = any(isinstance(tensor, Reloadable) for tensor in given) or None
+        folded = [None if array is None else Tensor.of(np.asarray(array, copy=copy)) for array in arrays()]
     gives = " and ".join(describe(tensor) for tensor in folded[:_SHOWN_ELEMENTS] if tensor is not None)
     b.because(f"{node.name!r} reads only weights ({listing(x.name for x in b.inputs(node))}), and gives {gives}.")
     return [None if tensor is None else b.constant(tensor) for tensor in folded]

@@ -5,24 +5,23 @@ on a broadcast along other axes than the op's own, where it would change the pre
 group is needed elsewhere.
 """
 
+from compiler.listed import listed
 from compiler.passes.driver import Gate, compiler_pass
-from compiler.passes.fuse.convolution import fuse_batch_norm_into_conv, fuse_bias_into_conv, fuse_scale_into_conv
-from compiler.passes.fuse.gelu import fuse_erf_gelu, fuse_tanh_gelu
-from compiler.passes.fuse.gemm import fuse_add_into_matmul
-from compiler.passes.fuse.layer_norm import fuse_layer_norm
-from compiler.passes.fuse.padding import fuse_pad_into_average_pool, fuse_pad_into_conv, fuse_pad_into_max_pool
+from compiler.passes.rule import Rule
 
-RULES = (
-    fuse_layer_norm,
-    fuse_erf_gelu,
-    fuse_tanh_gelu,
-    fuse_batch_norm_into_conv,
-    fuse_bias_into_conv,
-    fuse_scale_into_conv,
-    fuse_add_into_matmul,
-    fuse_pad_into_conv,
-    fuse_pad_into_average_pool,
-    fuse_pad_into_max_pool,
+RULES = listed(
+    Rule,
+    __name__,
+    "layer_norm:fuse_layer_norm",
+    "gelu:fuse_erf_gelu",
+    "gelu:fuse_tanh_gelu",
+    "convolution:fuse_batch_norm_into_conv",
+    "convolution:fuse_bias_into_conv",
+    "convolution:fuse_scale_into_conv",
+    "gemm:fuse_add_into_matmul",
+    "padding:fuse_pad_into_conv",
+    "padding:fuse_pad_into_average_pool",
+    "padding:fuse_pad_into_max_pool",
 )
 
 

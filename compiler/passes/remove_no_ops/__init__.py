@@ -5,26 +5,34 @@ types allow. So constants are matched exactly, a broadcast that might enlarge th
 x + 0.0, which turns -0.0 into 0.0.
 """
 
+from compiler.listed import listed
 from compiler.passes.driver import Gate, compiler_pass
-from compiler.passes.remove_no_ops import arithmetic, copies, movement
+from compiler.passes.rule import Rule
 
-_AT_ANY_OPSET = (copies.remove_identity, copies.remove_no_op)
-_AT_WORKING_OPSET = (
-    copies.remove_inference_dropout,
-    copies.remove_same_type_cast,
-    copies.remove_cast_round_trip,
-    copies.remove_lone_operand,
-    movement.remove_same_shape_reshape,
-    movement.merge_reshapes,
-    movement.remove_identity_transpose,
-    movement.remove_same_shape_expand,
-    movement.remove_whole_slice,
-    movement.remove_empty_pad,
-    movement.remove_single_tile,
-    movement.remove_single_split,
-    movement.remove_empty_concat_inputs,
-    arithmetic.remove_neutral_operand,
-    arithmetic.remove_double_negation,
+_AT_ANY_OPSET = listed(
+    Rule,
+    __name__,
+    "copies:remove_identity",
+    "copies:remove_no_op",
+)
+_AT_WORKING_OPSET = listed(
+    Rule,
+    __name__,
+    "copies:remove_inference_dropout",
+    "copies:remove_same_type_cast",
+    "copies:remove_cast_round_trip",
+    "copies:remove_lone_operand",
+    "movement:remove_same_shape_reshape",
+    "movement:merge_reshapes",
+    "movement:remove_identity_transpose",
+    "movement:remove_same_shape_expand",
+    "movement:remove_whole_slice",
+    "movement:remove_empty_pad",
+    "movement:remove_single_tile",
+    "movement:remove_single_split",
+    "movement:remove_empty_concat_inputs",
+    "arithmetic:remove_neutral_operand",
+    "arithmetic:remove_double_negation",
 )
 
 

@@ -98,7 +98,7 @@ def test_a_model_in_memory_reads_no_file(folder, monkeypatch):
 def test_data_that_shrinks_after_opening_is_named(folder):
     model = passlens.load(saved(folder, location="w.bin"))
     (folder / "w.bin").write_bytes(b"1234")
-    with pytest.raises(BadInput, match="corrupt"):
+    with pytest.raises(BadInput, match="has changed since"):
         model.compile().run()
 
 

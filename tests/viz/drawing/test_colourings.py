@@ -5,7 +5,8 @@ from tests.support.drawn_models import chain, compiled
 from viz.drawing.colourings import by_time
 from viz.drawing.moment import Moment
 from viz.drawing.palette import HEAT, backend_tone
-from viz.drawing.scene import Scene, Subject
+from viz.drawing.scene import Scene
+from viz.drawing.subject import Subject
 
 
 def test_backends_differ_in_colour_whatever_their_names():

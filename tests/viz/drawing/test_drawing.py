@@ -14,7 +14,8 @@ from compiler.ir.types import TensorType
 from tests.support.svg import parts
 from viz.drawing.elements import Kind
 from viz.drawing.moment import Mark, Moment
-from viz.drawing.scene import Scene, Subject
+from viz.drawing.scene import Scene
+from viz.drawing.subject import Subject
 from viz.drawing.wording import TypeLabels, input_label, printable, short_path
 
 LAYERS = """

@@ -1,7 +1,8 @@
 import passlens
 from viz.drawing.moment import Moment
-from viz.drawing.scene import Scene, Subject
+from viz.drawing.scene import Scene
 from viz.drawing.scopes import open_within
+from viz.drawing.subject import Subject
 
 
 def chain(names, shared=False):

@@ -7,8 +7,9 @@ from tests.support.drawn_models import chain, compiled, three_parts
 from tests.support.svg import parts
 from viz.drawing.elements import Kind
 from viz.drawing.moment import Mark, Moment
-from viz.drawing.scene import Scene, Subject
+from viz.drawing.scene import Scene
 from viz.drawing.scopes import open_within, overview, subgraph_key
+from viz.drawing.subject import Subject
 
 
 @pytest.fixture(scope="module")

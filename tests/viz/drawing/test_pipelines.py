@@ -17,8 +17,9 @@ from viz.drawing.dot import to_dot
 from viz.drawing.layout import to_svg
 from viz.drawing.moment import Moment
 from viz.drawing.pipeline_marks import PipelineMarks
-from viz.drawing.scene import Scene, Subject
+from viz.drawing.scene import Scene
 from viz.drawing.scopes import open_within
+from viz.drawing.subject import Subject
 
 PAIRS = [
     "Repeat1 resets Repeat2",

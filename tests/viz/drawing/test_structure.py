@@ -10,8 +10,9 @@ from viz.drawing.elements import Kind
 from viz.drawing.layout import SlowLayout
 from viz.drawing.moment import Mark, Moment
 from viz.drawing.periods import periodic_stretches
-from viz.drawing.scene import Scene, Subject
+from viz.drawing.scene import Scene
 from viz.drawing.scopes import open_within
+from viz.drawing.subject import Subject
 
 
 def tree(graph, cuts=None):

@@ -7,9 +7,10 @@ from dash._utils import to_json
 import passlens
 from tests.support.drawn_models import layers
 from viz.drawing import layout
-from viz.page import parts
+from viz.page import parts, payload
 from viz.page.lookahead import Lookahead
 from viz.page.panels import canvas, side
+from viz.page.panels.matches import matches
 from viz.page.traffic import GivingWay, Traffic
 
 
@@ -23,8 +24,8 @@ def opened(workspace, new_tab):
 
 
 def sent(sight):
-    shown = [canvas.drawing(sight, None), parts.around_the_drawing(sight), parts.surroundings(sight, False)]
-    return len(to_json([*shown, side.side_panel(sight), canvas.matches(sight, "sin")]))
+    shown = [payload.drawing(sight, None), parts.around_the_drawing(sight), parts.surroundings(sight, False)]
+    return len(to_json([*shown, side.side_panel(sight), matches(sight, "sin")]))
 
 
 def test_what_the_browser_gets_does_not_grow_with_the_model(opened):
@@ -54,8 +55,8 @@ def test_next_change_opens_the_way_to_each_and_wraps_around(opened):
 
 def test_matches_are_paged_and_any_can_be_revealed(opened):
     tab = opened(400)
-    assert "layer.399/sum" not in to_json(canvas.matches(tab.sight, "op:add"))
-    last = to_json(canvas.matches(tab.do("turn_page", name="search op:add", value="20").sight, "op:add"))
+    assert "layer.399/sum" not in to_json(matches(tab.sight, "op:add"))
+    last = to_json(matches(tab.do("turn_page", name="search op:add", value="20").sight, "op:add"))
     assert "381 to 400 of 400" in last and "layer.399" in last
     key = tab.key_of("layer.399/sum")
     assert key in tab.do("reveal", value=key).sight.scene.boxes
@@ -73,8 +74,8 @@ def test_a_slow_layout_gives_a_coarser_view_that_keeps_the_latest_scope(opened, 
                 raise layout.SlowLayout("Ended.")
             return "<svg/>"
 
-        monkeypatch.setattr(canvas, "to_svg", lay_out)
-        return canvas.drawing(tab.sight, None)
+        monkeypatch.setattr(payload, "to_svg", lay_out)
+        return payload.drawing(tab.sight, None)
 
     assert slow_with(first)["selected"] == [key] and first not in tab.sight.scene.boxes
     assert "this view is coarser" in to_json(canvas.crumbs(tab.sight))
@@ -95,7 +96,7 @@ def test_the_next_stage_is_laid_out_before_it_is_asked_for(opened):
 def test_passes_wait_for_the_first_drawing_unless_a_stage_is_asked_for(workspace, opened):
     workspace.traffic.expect(60)
     tab = opened(40)
-    canvas.drawing(tab.sight, None)
+    payload.drawing(tab.sight, None)
     assert len(tab.sight.compilation.progress.done) == 1
     assert tab.do("go_to", stage="fuse").sight.stage.name == "fuse"
     workspace.traffic.expect(0)

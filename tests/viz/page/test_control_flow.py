@@ -9,6 +9,7 @@ from compiler.ir.parser import parse_graph
 from compiler.ir.parts import body_title
 from tests.support.components import find, text_of, words_of
 from viz.drawing.wording import input_label
+from viz.page import payload
 from viz.page.callbacks import work_state
 from viz.page.drawer import references
 from viz.page.drawer.drawer import drawer
@@ -206,10 +207,10 @@ def test_a_chain_conflict_opens_no_chart_and_an_open_one_says_why_it_is_empty(op
 
 def test_the_canvas_learns_what_a_step_and_a_run_have_changed(opened):
     tab = opened("case", "stage=guarders&value=index=1")
-    drawing = canvas.drawing(tab.sight, None)
+    drawing = payload.drawing(tab.sight, None)
     assert (drawing["news"], drawing["outcomes"], drawing["run"]) == ([tab.key_of("a_free")], [], "")
     tab.run()
-    drawing, titles = canvas.drawing(tab.sight, None), {box.key: box.title for box in tab.sight.scene.clusters}
+    drawing, titles = payload.drawing(tab.sight, None), {box.key: box.title for box in tab.sight.scene.clusters}
     assert [titles[key] for key in drawing["outcomes"]] == ["branch_1"]
     assert drawing["run"] == tab.view.run
 
@@ -228,7 +229,7 @@ def test_an_empty_branch_says_so_and_its_crumb_does_not_repeat_the_outer_one(ope
     tab = opened("threshold", "stage=inline")
     graph = tab.sight.moment.after
     tab.do("enter", value=str(next(x for x in graph.bodies if body_title(graph, x).endswith("/else_branch"))))
-    assert "is empty" in canvas.drawing(tab.sight, None)["problem"]
+    assert "is empty" in payload.drawing(tab.sight, None)["problem"]
     assert [x.children for x in find(canvas.crumbs(tab.sight), "Button")][1:3] == ["each/body", "if_large/else_branch"]
 
 

@@ -10,7 +10,6 @@ from compiler.errors import Unsupported
 from compiler.ir.lowered import ARENAS, BLOCKS, PERMUTE, PLACEMENTS, SUBGRAPH_OF
 from compiler.lowering.exec_time import ExecTime
 from compiler.lowering.pins import read_pins
-from compiler.lowering.pipeline import LOWERING
 from tests.support.components import find, text_of, words_of
 from viz.page import jobs
 from viz.page.drawer import subgraph_table
@@ -81,7 +80,8 @@ def test_a_choice_of_lowering_reuses_the_earlier_stages(opened, action):
     tab = opened()
     before, count = tab.sight.compilation.stages, tab.sight.compilation.last_before_lowering + 1
     after = tab.do(**action).sight.compilation.stages
-    assert [x is y for x, y in zip(before, after, strict=True)] == [True] * count + [False] * len(LOWERING)
+    count = tab.sight.compilation.stage(action["stage"]).index if "stage" in action else count
+    assert [x is y for x, y in zip(before, after, strict=True)] == [index < count for index in range(len(before))]
 
 
 def test_pins_show_their_split_at_once_and_can_be_saved_opened_and_removed(opened, tmp_path):

@@ -8,9 +8,10 @@ import pytest
 import passlens
 from passlens import BadInput, Dataset
 from tests.support.components import words_of
+from viz.page import payload
 from viz.page.drawer import drawer
 from viz.page.exports import export
-from viz.page.panels import canvas, side
+from viz.page.panels import side
 from viz.page.view import PIPELINE_FIELDS, View
 
 TABS = ("stage", "node", "setup", "rows", "feed", "dot")
@@ -45,7 +46,7 @@ def test_every_tab_shows_in_every_stage_whatever_a_models_url_has_set(tab, tmp_p
     stale = "fetch=y&dim=n=1&backend=numpy&colour=time&dump=sg1&variable=v&body=9&drawer=coverage&for_tensorflow=1"
     tab.do("restore", value=f"model=sample:two_branches&{stale}&select=n12")
     for stage in tab.sight.compilation.stage_names:
-        assert "<svg" in canvas.drawing(tab.do("go_to", stage=stage).sight, None)["svg"]
+        assert "<svg" in payload.drawing(tab.do("go_to", stage=stage).sight, None)["svg"]
         assert all(panel(tab.do("set_field", field="tab", value=name)) for name in (*TABS, "lowering"))
     assert words_of(side.tabs(tab.sight)) == "".join(map(str.capitalize, TABS))
     assert drawer.drawer(tab.sight) is None

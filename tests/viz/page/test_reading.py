@@ -11,10 +11,10 @@ import passlens
 from compiler.data.stream import READER, Kind, RowEvent
 from passlens import Dataset
 from tests.support.components import find, words_of
-from viz.page import actions
+from viz.page import actions, payload
 from viz.page.callbacks import work_state
 from viz.page.drawer import drawer
-from viz.page.panels import canvas, side
+from viz.page.panels import side
 from viz.page.pipeline.event_log import Recorder, Unit
 from viz.page.pipeline.wording import row_text
 
@@ -124,9 +124,9 @@ def test_a_finite_pipeline_ends_and_has_no_reset_to_step_to(opened):
 )
 def test_a_failure_is_told_and_marked_and_keeps_what_was_read(opened, dataset, query, rows, node, told):
     tab = step(opened(dataset, query), "epoch", "row")
-    assert (received(tab), canvas.drawing(tab.sight, None)["stopped"]) == (rows, [tab.key_of(node)])
+    assert (received(tab), payload.drawing(tab.sight, None)["stopped"]) == (rows, [tab.key_of(node)])
     assert told in words_of(side.side_panel(tab.sight))
-    assert canvas.drawing(step(tab, "-event").sight, None)["stopped"] == []
+    assert payload.drawing(step(tab, "-event").sight, None)["stopped"] == []
 
 
 def test_the_timeline_draws_a_reset_from_sender_to_receiver(opened):

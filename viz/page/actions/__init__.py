@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from compiler.errors import BadInput, PasslensError
+from compiler.errors import BadInput
 from viz.page.actions import (
     checking,
     choosing,
@@ -22,7 +22,7 @@ from viz.page.actions import (
     viewing,
     what_if,
 )
-from viz.page.jobs import report_bug
+from viz.page.jobs import message_for
 from viz.page.sight import Sight
 from viz.page.tensors.lens import Lens
 from viz.page.view import View
@@ -102,10 +102,8 @@ def apply(workspace: Workspace, view: View, action: Mapping[str, Any]) -> View:
         if turns or (changed.drawer, changed.buffer, changed.run) != (view.drawer, view.buffer, view.run):
             changed = replace(changed, table_page=0)
         return changed
-    except PasslensError as error:
-        return replace(view, notice=workspace.without_folders(str(error)))
     except Exception as error:
-        return replace(view, notice=report_bug(error))
+        return replace(view, notice=workspace.without_folders(message_for(error)))
 
 
 def _act(sight: Sight, kind: str, arguments: Mapping[str, Any]) -> View:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from compiler.backends.registry import FALLBACKS, TENSORFLOW
 from compiler.backends.target import read_target
-from compiler.compilation.stages import FILE_STAGE
+from compiler.compilation.switches import FILE_STAGE
 from compiler.errors import BadInput, PasslensError
 from compiler.ir.types import as_tensor
 from compiler.lowering.options import Grouping

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from compiler.compilation.stages import FILE_STAGE
+from compiler.compilation.switches import FILE_STAGE
 from compiler.errors import PasslensError
 from viz.page.actions.configuring import check_options, recompiled
 from viz.page.actions.stepping import go_to

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from compiler.compilation.applicable import need_model
-from compiler.compilation.stages import FILE_STAGE
+from compiler.compilation.switches import FILE_STAGE
 from compiler.errors import BadInput
 from viz.page.actions.keys import with_open, without
 from viz.page.actions.looking import reveal, select, toggle_scope

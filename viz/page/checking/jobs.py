@@ -98,7 +98,7 @@ class Checks:
         self._reductions.get(view.reduction, lambda: Reducing(compiling, view, self._traffic, report))
 
     def of(self, view: View) -> tuple[Checking | None, Reducing | None]:
-        return self._checks.items.get(view.check), self._reductions.items.get(view.reduction)
+        return self._checks.peek(view.check), self._reductions.peek(view.reduction)
 
     def end(self, view: View) -> None:
         checking, reducing = self.of(view)

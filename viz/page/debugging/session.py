@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from compiler.compilation.debugger import Debugger
 from compiler.errors import PasslensError
 from viz.page.debugging.snapshot import Snapshot
-from viz.page.jobs import report_bug
+from viz.page.jobs import message_for
 from viz.page.view import View
 
 T = TypeVar("T")
@@ -141,7 +141,7 @@ class Debugging:
                 while (question := self._next()) is not None:
                     self._answer(debugger, question)
         except Exception as error:
-            self.error = _message(error)
+            self.error = message_for(error)
         finally:
             with self._changed:
                 self.state, self._debugger, self._current, self._answers = None, None, None, {}
@@ -164,7 +164,7 @@ class Debugging:
             if debugger.stop is not before and debugger.stop.reason == "pause" and question is not self._unwanted:
                 question.answer = question.work(debugger)
         except Exception as error:
-            question.error = _message(error)
+            question.error = message_for(error)
         with self._changed:
             self._unwanted, question.is_long = None, False
         if question.number:
@@ -184,7 +184,3 @@ class Debugging:
                     with suppress(PasslensError):
                         self._debugger.pause()
                 self._changed.wait(0.02 if self._unwanted else 5)
-
-
-def _message(error: Exception) -> str:
-    return str(error) if isinstance(error, PasslensError) else report_bug(error)

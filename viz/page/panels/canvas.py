@@ -1,41 +1,29 @@
-"""The graph, and the controls around it."""
-
-import hashlib
-from typing import Any
+"""The frame of the graph, and the controls around it."""
 
 import dash_mantine_components as dmc
 from dash import html
 
 from compiler.errors import counted
 from compiler.ir.control import branches_of
-from compiler.ir.node import ABSENT
 from compiler.ir.parts import body_title, enclosing_bodies
 from viz.drawing.control_boxes import owner_of
-from viz.drawing.layout import SlowLayout, to_svg
 from viz.drawing.looks import CAPTURE_COLOUR, FAINT, FAULT_COLOUR, MARK_COLOURS, STATE_COLOUR
 from viz.drawing.moment import Mark
-from viz.drawing.scopes import subgraph_key
 from viz.drawing.wording import shortened
 from viz.page.changes import has_changes, place_text
 from viz.page.debugging.bar import debug_bar, debug_legend
 from viz.page.debugging.colour_choices import offer_to_see_inside
-from viz.page.debugging.marks import debug_marks
 from viz.page.folding import MAX_BOXES
-from viz.page.identity import id_in
 from viz.page.ids import Ids
-from viz.page.paging import Page
 from viz.page.panels.body_view import outcome
 from viz.page.panels.subgraph_view import level_chips
 from viz.page.panels.top_bar import menu
 from viz.page.panes.bars import pane_menu, panes
 from viz.page.panes.other import OtherPane
+from viz.page.payload import LAYOUT_SECONDS
 from viz.page.pipeline.bars import reading_bar, signposts
-from viz.page.search import search
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, chip, does, link, menu_item, muted
-
-_LAYOUT_SECONDS = 5
-_MOST_MATCHES = 20
+from viz.page.widgets import Child, button, chip, does, link, menu_item
 
 
 def canvas() -> Child:
@@ -73,66 +61,6 @@ def canvas() -> Child:
     return html.Main(parts, className="canvas")
 
 
-def drawing(sight: Sight, drawn: str | None) -> dict[str, Any]:
-    """What assets/canvas.js shows. The SVG is left out if the canvas has it, as the digest `drawn` tells."""
-    view, scene, dumped = sight.view, sight.scene, sight.dumped
-    digest = hashlib.sha256(sight.dot.encode()).hexdigest()
-    selected = [key for key in view.select if id_in(key, "n") is None]
-    selected += [f"n{x.id}" if dumped else scene.box_of.get(sight.drawn_as(x).id, "") for x in sight.selected]
-    changed = [scene.box_of.get(sight.drawn_as(node).id, "") for node in sight.changed]
-    changed += map(subgraph_key, sight.moment.subgraph_marks if sight.rewrite else ())
-    accessing = [key for key, box in scene.boxes.items() if box.highlighted]
-    faulty = [sight.stopped_at] if sight.stopped_at and sight.step == sight.log.last else sight.last_run.faulty
-    payload = {
-        "digest": digest,
-        "stage": sight.stage.index,
-        "rewrite": sight.rewrite,
-        # When this changes, the drawing has nothing in common with the last, and the canvas starts afresh.
-        "subject": [view.file, sight.body, view.focus, view.focus and view.radius, dumped and view.dump],
-        "selected": selected,
-        # The nodes of a rewrite that only sets types have no mark to stand out by.
-        "current": [] if sight.moment.marks else changed,
-        "aim": {"selection": [*selected, *_near_value(sight)], "change": changed, "variable": accessing}.get(
-            view.aim, []
-        ),
-        "anchor": view.aim,
-        "isPipeline": sight.is_pipeline,
-        "start": _first_input(sight),
-        "faulty": [scene.box_of.get(node.id, "") for node in faulty],
-        # After a step or a run, the canvas sees to it that one of these is in sight.
-        "news": [] if dumped else scene.news,
-        "outcomes": [] if dumped else scene.outcomes,
-        "run": view.run if sight.last_run.record else "",
-        # Of a pipeline: the step of its reading, the ends of that event, and the operator that failed there.
-        "step": sight.step,
-        "event": scene.event_keys,
-        "stopped": [scene.box_of.get(node.id, "") for node in faulty if sight.is_pipeline],
-        "debug": debug_marks(sight),
-    }
-    if not dumped and not scene.boxes:
-        return payload | {"digest": "", "problem": "This graph is empty: it runs no node and returns nothing."}
-    try:
-        return payload if digest == drawn else payload | {"svg": to_svg(sight.dot, _LAYOUT_SECONDS)}
-    except SlowLayout as error:
-        if sight.coarsen():
-            return drawing(sight, drawn)
-        return payload | {"digest": "", "problem": f"{error} Search for a node, and press N to focus on it."}
-
-
-def _first_input(sight: Sight) -> str:
-    """Where the first view of a wide drawing begins. In a TensorFlow file, an input is a node."""
-    value = next(iter(sight.compilation.entry.feeds.values()), ABSENT)
-    producer = sight.moment.after.producer(value)
-    return sight.scene.box_of.get(producer.id, "") if producer else f"v{value}"
-
-
-def _near_value(sight: Sight) -> list[str]:
-    """A weight has no box of its own, so the canvas goes to a node that reads it."""
-    values = [value for key in sight.view.select if (value := id_in(key, "v")) is not None]
-    users = [user for value in values for user in sight.moment.after.users(value)[:1]]
-    return [sight.scene.box_of.get(user.id, "") for user in users]
-
-
 def crumbs(sight: Sight) -> list[Child]:
     graph = sight.moment.after
     trail: list[Child] = []
@@ -161,7 +89,7 @@ def crumbs(sight: Sight) -> list[Child]:
             )
         )
     if sight.folding.coarseness and not dumped:
-        note = f"The layout took over {_LAYOUT_SECONDS} s, so this view is coarser. To see more, focus on a node (N)."
+        note = f"The layout took over {LAYOUT_SECONDS} s, so this view is coarser. To see more, focus on a node (N)."
         trail.append(html.Span(note, className="muted small", role="status", title=note))
     elif sight.folding.is_trimmed and not dumped:
         trail.append(html.Span(f"Some scopes were closed, to stay under {MAX_BOXES} boxes.", className="muted small"))
@@ -218,8 +146,8 @@ def legend(sight: Sight) -> list[Child]:
 def _change_buttons(sight: Sight) -> list[Child]:
     if sight.is_pipeline or not has_changes(sight.drawn):
         return []
-    earlier = chip("‹", does("next_change", value=-1), title="Previous change (Shift J)")
-    later = chip("Next change ›", does("next_change", value=1), title="Go to the next node that this step changed (J)")
+    earlier = chip("‹", does("next_change", value=-1), title="Previous change (Shift G)")
+    later = chip("Next change ›", does("next_change", value=1), title="Go to the next node that this step changed (G)")
     return [html.Span([place_text(sight), earlier, later], className="changes")]
 
 
@@ -248,21 +176,3 @@ def display_options(sight: Sight) -> list[Child]:
         dmc.MenuItem("Open all scopes that fit", leftSection=blank, **does("unfold_all")),
         dmc.MenuItem("Close all scopes", leftSection=blank, **does("fold_all")),
     ]
-
-
-def matches(sight: Sight, query: str) -> Child:
-    if not query.strip():
-        return muted("Try MatMul, layer.0 query, 1x384, i64, or op:add shape:384.")
-    found = search(sight.moment.after, query)
-    page = Page.of(sight.view, f"search {query}", found, _MOST_MATCHES)
-    items = [
-        button(
-            [html.B(entry.op), html.Span(entry.type, className="muted"), html.Div([entry.name, html.I(entry.where)])],
-            does("reveal", value=entry.key),
-            "match",
-            entry.name,
-        )
-        for entry in page.items
-    ]
-    asked: dict[str, Any] = {"data-query": query}
-    return html.Div([muted(f"{len(found):,} found in this stage"), page.pager("matches"), *items], **asked)

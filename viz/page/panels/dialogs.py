@@ -12,7 +12,7 @@ from viz.page.widgets import Child, button, does, facts, muted
 _KEYS = {
     "← →": "Previous or next stage",
     "Shift ← →": "Previous or next rewrite",
-    "J, Shift J": "Next or previous node that this step changed",
+    "G, Shift G": "Next or previous node that this step changed",
     "/": "Search",
     "N": "Focus on the selection's neighbourhood",
     "Esc": "Leave the dump, the focus, the selection, the variable or the nested graph",

@@ -8,7 +8,7 @@ from compiler.compilation.result import RunResult
 from compiler.errors import counted
 from compiler.ir.tensor import Array, Tensor
 from compiler.runtime.arrays import flattened
-from viz.drawing.wording import constant_text, number_text, shortened
+from viz.drawing.wording import constant_text, number_text, seconds_text, shortened
 from viz.page.buffer_counts import lives_by_tensor
 from viz.page.drawer.parts import run_problem
 from viz.page.drawer.references import counts_link
@@ -27,7 +27,6 @@ from viz.page.widgets import (
     callout,
     code,
     does,
-    duration,
     facts,
     heading,
     link,
@@ -60,7 +59,7 @@ def _what_ran(view: View) -> str:
 
 def _where_and_how_long(result: RunResult) -> str:
     backends = shortened(", ".join(result.nodes_by_backend), 60)
-    return f", on {backends}" * bool(backends) + f", in {duration(result.seconds)}"
+    return f", on {backends}" * bool(backends) + f", in {seconds_text(result.seconds)}"
 
 
 def _outcome(sight: Sight, running: Running) -> list[Child]:

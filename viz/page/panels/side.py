@@ -1,69 +1,54 @@
 """The tabs on the right."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import NamedTuple
 
-from dash import html
-
-from viz.page.checking.panel import check_panel
-from viz.page.debugging.panel import debug_panel
-from viz.page.panels.inspector import inspector
-from viz.page.panels.lowering_panel import lowering_panel
-from viz.page.panels.run_panel import run_panel
-from viz.page.panels.stage_panel import stage_panel
-from viz.page.panels.variables_panel import variables_panel
-from viz.page.panes.panel import diff_panel
-from viz.page.pipeline import stage_panel as pipeline
-from viz.page.pipeline.feed_panel import feed_panel
-from viz.page.pipeline.node_panel import node_panel
-from viz.page.pipeline.rows_panel import rows_panel
-from viz.page.pipeline.setup_panel import setup_panel
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, does, heading, toolbar
+from viz.page.widgets import Child, button, does
 
 
-def dot_panel(sight: Sight) -> list[Child]:
-    return [
-        heading("Dot", "The text that Graphviz lays out for what is on screen."),
-        toolbar(button("Copy", does("copy", value=".dot-text")), button("Save", does("export", value="screen.dot"))),
-        html.Pre(sight.dot, className="dot-text"),
-    ]
+class _Tab(NamedTuple):
+    # A function from a `Sight` to components, as `module:function` within this page.
+    panel: str
+    is_offered: Callable[[Sight], object] = lambda _: True
 
 
-_TABS: dict[str, Callable[[Sight], list[Child]]] = {
-    "stage": stage_panel,
-    "node": inspector,
-    "variables": variables_panel,
-    "lowering": lowering_panel,
-    "run": run_panel,
-    "debug": debug_panel,
-    "check": check_panel,
-    "diff": diff_panel,
-    "dot": dot_panel,
+_TABS = {
+    "stage": _Tab("panels.stage_panel:stage_panel"),
+    "node": _Tab("panels.inspector:inspector"),
+    "variables": _Tab("panels.variables_panel:variables_panel", lambda sight: sight.compilation.variables.declared),
+    "lowering": _Tab("panels.lowering_panel:lowering_panel"),
+    "run": _Tab("panels.run_panel:run_panel"),
+    "debug": _Tab("debugging.panel:debug_panel"),
+    "check": _Tab("checking.panel:check_panel"),
+    "diff": _Tab("panes.panel:diff_panel", lambda sight: sight.view.beside),
+    "dot": _Tab("panels.dot_panel:dot_panel"),
 }
-_PIPELINE_TABS: dict[str, Callable[[Sight], list[Child]]] = {
-    "stage": pipeline.stage_panel,
-    "node": node_panel,
-    "setup": setup_panel,
-    "rows": rows_panel,
-    "feed": feed_panel,
-    "dot": dot_panel,
+_PIPELINE_TABS = {
+    "stage": _Tab("pipeline.stage_panel:stage_panel"),
+    "node": _Tab("pipeline.node_panel:node_panel"),
+    "setup": _Tab("pipeline.setup_panel:setup_panel"),
+    "rows": _Tab("pipeline.rows_panel:rows_panel"),
+    "feed": _Tab("pipeline.feed_panel:feed_panel"),
+    "dot": _TABS["dot"],
 }
 
 
 def tabs(sight: Sight) -> list[Child]:
-    panels = _PIPELINE_TABS if sight.is_pipeline else _TABS
-    chosen = sight.view.tab if sight.view.tab in panels else "stage"
+    known = _PIPELINE_TABS if sight.is_pipeline else _TABS
+    chosen = sight.view.tab if sight.view.tab in known else "stage"
     return [
         button(
             name.capitalize(),
             does("set_field", field="tab", value=name) | {"role": "tab", "aria-selected": str(name == chosen).lower()},
             "tab",
         )
-        for name in panels
-        if {"variables": sight.compilation.variables.declared, "diff": sight.view.beside}.get(name, True)
+        for name, tab in known.items()
+        if tab.is_offered(sight)
     ]
 
 
 def side_panel(sight: Sight) -> list[Child]:
-    panels = _PIPELINE_TABS if sight.is_pipeline else _TABS
-    return panels.get(sight.view.tab, panels["stage"])(sight)
+    known = _PIPELINE_TABS if sight.is_pipeline else _TABS
+    return resolve_name(f"viz.page.{known.get(sight.view.tab, known['stage']).panel}")(sight)

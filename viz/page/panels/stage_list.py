@@ -6,11 +6,11 @@ from compiler.compilation.stage import Stage
 from compiler.errors import counted
 from compiler.passes.driver import Pass
 from compiler.passes.to_tensorflow import FOR_TENSORFLOW
-from viz.drawing.wording import short_path
+from viz.drawing.wording import seconds_text, short_path
 from viz.page.checking.findings import guilty_stage
 from viz.page.paging import Page
 from viz.page.sight import Sight
-from viz.page.widgets import Child, button, chip, does, duration
+from viz.page.widgets import Child, button, chip, does
 
 _PAGE_SIZE = 25
 
@@ -94,7 +94,7 @@ def stage_summary(stage: Stage) -> str:
     change = _change(stage)
     nodes = [f"{change} node{'s' * (change[1:] != '1')}"] if change else []
     work = counted(len(stage.rewrites), "rewrite") if stage.rewrites else idle
-    return " · ".join([*nodes, work, duration(stage.seconds)])
+    return " · ".join([*nodes, work, seconds_text(stage.seconds)])
 
 
 def _change(stage: Stage) -> str:

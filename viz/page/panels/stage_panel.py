@@ -20,7 +20,7 @@ from compiler.passes.to_tensorflow import FOR_TENSORFLOW
 from compiler.passes.translate import translate_tensorflow
 from sample_models import PREFIX, SAMPLES
 from viz.drawing.moment import Mark
-from viz.drawing.wording import op_title, shortened, type_text
+from viz.drawing.wording import op_title, seconds_text, shortened, type_text
 from viz.page.paging import paged
 from viz.page.panels.control_view import sentence, stage_tables
 from viz.page.panels.diff_view import rewrite_diff, stage_diff
@@ -34,7 +34,6 @@ from viz.page.widgets import (
     chip,
     code,
     does,
-    duration,
     facts,
     heading,
     link,
@@ -169,7 +168,7 @@ def _pass(sight: Sight, stage: Stage) -> list[Child]:
         facts(
             [
                 ("Nodes", f"{len(stage.before.nodes):,} → {len(stage.graph.nodes):,}" + f" ({tally})" * bool(tally)),
-                ("Rewrites", f"{len(stage.rewrites):,} in {duration(stage.seconds)}"),
+                ("Rewrites", f"{len(stage.rewrites):,} in {seconds_text(stage.seconds)}"),
             ]
         )
         if stage.rewrites

@@ -3,7 +3,7 @@
 import dash_mantine_components as dmc
 from dash import html
 
-from compiler.compilation.stages import FILE_STAGE
+from compiler.compilation.switches import FILE_STAGE
 from viz.drawing.wording import shortened
 from viz.page.ids import Ids
 from viz.page.panels.top_bar import menu

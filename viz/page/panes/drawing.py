@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from compiler.ir.node import Node
-from viz.page.panels.canvas import drawing
 from viz.page.panes.other import OtherPane
 from viz.page.panes.pairing import OTHER
+from viz.page.payload import drawing
 from viz.page.sight import Sight
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from threading import Lock
+from functools import cached_property
 
 from compiler.diagnose.diff import diff, diff_graphs
 from compiler.diagnose.diff_records import Difference, Subject
@@ -14,13 +13,13 @@ from compiler.matching import match_by_ids
 from compiler.model import Model
 from viz.drawing.moment import Mark, Moment
 from viz.page.view import View
+from viz.recent import Recent
 
 # As `View.beside`, it follows the main pane, one step behind.
 STEP_BEFORE = "-"
 # Of the keys in a view that belong to the other pane.
 OTHER = "o:"
-# Several callbacks ask for the same pairing at once.
-_pairing = Lock()
+_pairings: Recent["Pairing"] = Recent.shared(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,11 +122,9 @@ def other_view(view: View, stage_before: str) -> View:
 
 def pairing_of(main: Moment, other: Moment, models: tuple[Model, Model] | None) -> Pairing:
     """Without `models`, they are two stages of one."""
-    with _pairing:
-        return _paired(main, other, models)
+    return _pairings.get((main, other, models), lambda: _paired(main, other, models))
 
 
-@lru_cache(maxsize=4)
 def _paired(main: Moment, other: Moment, models: tuple[Model, Model] | None) -> Pairing:
     left, right = (main, other) if models else (other, main)
     a, b = left.after, right.after

@@ -9,7 +9,7 @@ from compiler.errors import BadInput, Cancelled, PasslensError
 from compiler.ir.graph import Graph
 from compiler.ir.node import Node
 from compiler.ir.pipelines import root_of
-from viz.page.jobs import Compiling, report_bug
+from viz.page.jobs import Compiling, message_for
 from viz.page.pipeline.event_log import EventLog, Recorder, Unit, ends
 from viz.page.view import View
 
@@ -108,7 +108,7 @@ class Reading:
         except SystemExit:
             self.failure = BadInput("A function of the pipeline has called exit().")
         except Exception as error:
-            self.failure = PasslensError(report_bug(error))
+            self.failure = PasslensError(message_for(error))
         finally:
             with self._changed:
                 self.is_over = True
