@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
             for written in sorted(Path(scratch).iterdir(), key=lambda file: file.name != path.name):
                 written.replace(path.parent / written.name)
     except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+        raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def write_file(path: Path, data: bytes) -> None:

@@ -1,5 +1,10 @@
 """Nodes that ONNX Runtime loads, but then computes wrongly, rejects, or ends the process on."""
 
+from functools import cache
+
+import numpy as np
+from onnx import parser
+
 from compiler.frontends.tensorflow.reader import PRODUCER
 from compiler.ir.dtypes import DType
 from compiler.ir.graph import Graph
@@ -8,6 +13,7 @@ from compiler.ir.types import TensorType, as_tensor
 
 # Work of this size stays on one thread.
 _FEW_ELEMENTS = 2**14
+_SAFE_WEIGHT = 64
 
 
 def cannot_be_given(graph: Graph, node: Node) -> str | None:
@@ -30,6 +36,10 @@ def known_gap(graph: Graph, node: Node) -> str | None:
                 return "it ignores dilations when it works out SAME padding"
         case "ConvInteger" if (operand(3).size or 1) > 1:
             return "it takes only one zero point for all of the weights"
+        case "MatMulInteger" | "QLinearMatMul" | "QLinearConv" if _may_saturate(graph, node):
+            return "on this processor it saturates sums of u8 × i8 products at 16 bits"
+        case "Resize" if _keeps_its_shape(graph, node):
+            return "it only copies if the shape stays, though the scales move the elements"
         case "GatherND" if attrs.get("batch_dims", 0) < 0:
             return "it crashes on a negative batch_dims"
         case "Range" if all(map(graph.constant, node.inputs)) and any(operand(slot).rank for slot in range(3)):
@@ -53,6 +63,38 @@ def known_gap(graph: Graph, node: Node) -> str | None:
         case "GRU" if operand(0).size == 0:
             return "it crashes on an empty input"
     return None
+
+
+def _may_saturate(graph: Graph, node: Node) -> bool:
+    """Two products are added in 16 bits. Weights of 7 bits, as `reduce_range` makes them, are safe."""
+    data, weight = node.input(0), node.input(1 if node.op_type == "MatMulInteger" else 3)
+    if [as_tensor(graph.type_of(x)).dtype for x in (data, weight)] != [DType.UINT8, DType.INT8] or not _saturates():
+        return False
+    known = graph.constant(weight)
+    if known is None or known.missing:
+        return True
+    return max(-int(known.array.min(initial=0)), int(known.array.max(initial=0))) > _SAFE_WEIGHT
+
+
+@cache
+def _saturates() -> bool:
+    """It does on x86 without VNNI."""
+    import onnxruntime  # the backend has loaded it, with its telemetry off
+
+    model = parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 21]> '
+        "probe (uint8[1,2] a, int8[2,1] b) => (int32[1,1] y) { y = MatMulInteger(a, b) }"
+    )
+    operands = {"a": np.full((1, 2), 255, np.uint8), "b": np.full((2, 1), 127, np.int8)}
+    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    return session.run(None, operands)[0].item() != 2 * 255 * 127
+
+
+def _keeps_its_shape(graph: Graph, node: Node) -> bool:
+    shapes = [as_tensor(graph.type_of(x)).static_shape for x in (node.input(0), *node.outputs[:1])]
+    scales = graph.constant(node.input(2))
+    is_same = shapes[0] is not None and shapes[0] == shapes[-1]
+    return is_same and scales is not None and not scales.missing and bool((scales.array != 1).any())
 
 
 def _is_few(type_: TensorType) -> bool:

@@ -76,6 +76,7 @@ class OpenVinoBackend(Backend):
             self._config |= {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         if precision == "f32" and not device:
             self._config["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0  # or what meets quantized weights is rounded to 8 bits
+            self._config["LP_TRANSFORMS_MODE"] = False  # or dequantized products run as bytes, which can saturate
         self._integers: IntegerRanges | None = None
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import onnx
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto, helper
+from onnx.external_data_helper import set_external_data
 
 from compiler.errors import BadInput, Unsupported
 from compiler.export.control_flow import with_onnx_control_flow
@@ -24,6 +25,8 @@ from compiler.limits import MAX_FILE_BYTES
 
 _OWN_DOMAINS = ("tf", "passlens")
 # Leaves room for the graph itself under protobuf's limit.
+# Shape inference cannot read external data.
+_FEWEST_EXTERNAL_BYTES = 1024
 _MOST_INLINE_BYTES = MAX_FILE_BYTES - 2**27
 
 
@@ -46,9 +49,12 @@ def to_onnx(graph: Graph, declared: Mapping[str, Type] | None = None) -> ModelPr
 def save_onnx(model: ModelProto, path: Path) -> None:
     """Weights go to `NAME.data` beside the file if they would not fit in it."""
     weight_bytes = sum(len(weight.raw_data) for weight in model.graph.initializer)
+    # Not by `save_as_external_data`, which refuses a name that some file in the current folder has.
+    for weight in model.graph.initializer if weight_bytes > _MOST_INLINE_BYTES else ():
+        if len(weight.raw_data) >= _FEWEST_EXTERNAL_BYTES:
+            set_external_data(weight, f"{path.name}.data")
     with replacing(path) as scratch:
-        external = weight_bytes > _MOST_INLINE_BYTES
-        onnx.save_model(model, scratch, "protobuf", save_as_external_data=external, location=f"{path.name}.data")
+        onnx.save_model(model, scratch, "protobuf")
 
 
 def model_around(proto: GraphProto, opsets: Mapping[str, int]) -> ModelProto:

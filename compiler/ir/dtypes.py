@@ -57,6 +57,15 @@ class DType(StrEnum):
         return self.value.startswith(("i", "u"))
 
     @property
+    def bits(self) -> int:
+        """Of one element in a file, where those of under a byte are packed."""
+        return (
+            int(self.value[1])
+            if self.value[1:2] in ("2", "4", "6") and self.numpy.itemsize == 1
+            else 8 * self.numpy.itemsize
+        )
+
+    @property
     def is_native(self) -> bool:
         """Whether numpy has this type itself, without `ml_dtypes`."""
         return self.numpy.type.__module__ == "numpy"

@@ -60,12 +60,14 @@ def set_entry_point(gate: Gate, read: set[ValueId]) -> None:
     with gate.rewrite(set_entry_point, reason) as graph:
         before = graph.main
         for value, name in feeds.items():
-            type_ = _input_type(name, graph.type_of(value), gate.settings.shapes.get(name))
+            type_ = _input_type(name, _declared_type(graph, value), gate.settings.shapes.get(name))
             if type_ != graph.types.get(value):
                 graph.put(TYPES, value, type_)
             if name != graph.names[value]:
                 graph.put(NAMES, value, name)
             graph.put(CONSTANTS, value, None)
+        for value in [x for x in graph.constants.keys() & graph.types.keys() if graph.types[x] != graph.type_of(x)]:
+            graph.put(TYPES, value, None)  # it is not fed, so its default tells its type
         targets = entry.targets
         for value in feeds:
             if (producer := graph.producer(value)) is not None and _detach(graph, producer, set(feeds)):
@@ -87,6 +89,11 @@ def bind_asset(gate: Gate, value: ValueId, path: Tensor) -> None:
             _detach(graph, producer, {value})
         graph.put(TYPES, value, None)
         graph.put(CONSTANTS, value, path)
+
+
+def _declared_type(graph: Graph, value: ValueId) -> Type:
+    """A weight that the file lists as an input may have a looser type than its own."""
+    return graph.types[value] if value in graph.constants and value in graph.types else graph.type_of(value)
 
 
 def _input_type(name: str, declared: Type, shape: tuple[int, ...] | None) -> Type:

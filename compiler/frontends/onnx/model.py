@@ -27,7 +27,7 @@ from compiler.ir.graph import CONSTANTS, METADATA, OPSETS, TYPES, WORKING_OPSET,
 from compiler.ir.node import ABSENT, CALLEE, MAIN, AttrRef, Body, BodyId, Node, ValueId, attribute, qualified_op
 from compiler.ir.ops import find_schema
 from compiler.ir.tensor import Tensor
-from compiler.ir.types import UNKNOWN, refine
+from compiler.ir.types import UNKNOWN, as_tensor, refine
 from compiler.limits import MAX_NESTING
 
 Scope: TypeAlias = ChainMap[str, ValueId]
@@ -97,6 +97,10 @@ class _Reader:
         self._read_nodes(proto.node, body, scope, opset)
         outputs = tuple(self._use(info.name, scope) for info in proto.output)
         self._declare_types([*proto.input, *proto.output, *proto.value_info], scope)
+        for info, value in zip(proto.input, declared, strict=True):
+            type_ = read_type(info.type)
+            if value in self._graph.constants and as_tensor(type_).dtype and as_tensor(type_).static_shape is None:
+                self._graph.put(TYPES, value, type_)  # it may be fed with another shape than its default has
         names = tuple(text(info.name) for info in proto.output) if body == MAIN else ()
         self._graph.set_body(Body(body, text(proto.name) or "main", inputs, outputs, names))
         return body

@@ -71,11 +71,10 @@ def _external(proto: TensorProto, declared: Tensor, model_file: Path | None) -> 
         available = revision[0] - offset
     except (OSError, ValueError, RuntimeError) as error:
         raise MissingWeights(f"its place in {location!r} cannot be read: {error}") from None
-    # Types of under a byte are packed, so only the declared length tells their size.
-    size = declared.nbytes if declared.dtype.is_native else length if length >= 0 else min(available, declared.nbytes)
-    if offset < 0 or not 0 <= size <= available:
+    size = -(-declared.size * declared.dtype.bits // 8)
+    if offset < 0 or size > available:
         raise MissingWeights(f"the file {location!r} is cut off before the data ends.")
-    if 0 < length < size:
+    if length > 0 and length != size:
         raise MissingWeights(f"it needs {size:,} bytes of {location!r}, but is given {length:,}.")
 
     def load() -> Array:

@@ -51,8 +51,10 @@ def k_becomes_an_input(b: Rewriter, node: Node) -> list[Value]:
 @rule("Clip@")
 def clip_bounds_become_inputs(b: Rewriter, node: Node) -> list[Value]:
     """Clip(x, min=a, max=b) -> Clip(x, a, b)"""
+    # The default bounds are those of float32, which only a wider type can pass.
+    attrs = b.attrs(node) if b.inputs(node)[0].dtype is DType.DOUBLE else node.attrs
     with np.errstate(over="ignore"):  # exporters write the largest float32 even for float16 data
-        return rebuilt(b, node, [*b.inputs(node), node.attrs.get("min"), node.attrs.get("max")], min=None, max=None)
+        return rebuilt(b, node, [*b.inputs(node), attrs.get("min"), attrs.get("max")], min=None, max=None)
 
 
 @rule("Pad@")

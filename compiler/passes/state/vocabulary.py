@@ -6,6 +6,7 @@ import numpy as np
 
 from compiler.errors import BadInput
 from compiler.ir.dtypes import DType
+from compiler.ir.node import attribute
 from compiler.ir.tensor import Array
 
 LINE_NUMBER, WHOLE_LINE = -1, -2
@@ -18,10 +19,13 @@ def parse_vocabulary(
     """The keys and the values. `columns` gives the index and dtype of each. A `size` of -1 means every line."""
     # TensorFlow gives a byte order mark no special meaning, so it becomes part of the first line.
     text = data.decode(errors="surrogateescape")
-    lines = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    lines = [line.removesuffix("\r") for line in text.split("\n")]
+    lines = lines if lines[-1] else lines[:-1]
     for index, dtype in columns:
         if dtype not in ((DType.INT64,) if index == LINE_NUMBER else _PARSED):
             raise BadInput(f"the {'line numbers' if index == LINE_NUMBER else 'text'} of {name} cannot become {dtype}")
+    if not lines or not size:
+        raise BadInput(f"{name} is empty" if size else f"the table takes no line of {name}")
     if size > len(lines):
         raise BadInput(f"{name} has {len(lines):,} lines, but the table expects {size:,}")
     if len(delimiter) != 1:
@@ -29,7 +33,7 @@ def parse_vocabulary(
     entries: dict[object, object] = {}
     for number, line in enumerate(lines[:size] if size >= 0 else lines):
         try:
-            key, value = (_field(line, number + offset, index, dtype, delimiter) for index, dtype in columns)
+            key, value = (_field(line, number, offset, index, dtype, delimiter) for index, dtype in columns)
         except (ValueError, IndexError) as error:
             raise BadInput(f"line {number + 1} of {name} does not fit the table: {error}") from None
         if entries.setdefault(key, value) != value:
@@ -42,18 +46,20 @@ def parse_vocabulary(
         raise BadInput(f"{name} does not fit the table: {error}") from None
 
 
-def _field(line: str, number: int, index: int, dtype: DType | None, delimiter: str) -> object:
+def _field(line: str, number: int, offset: int, index: int, dtype: DType | None, delimiter: str) -> object:
     if not line:
         raise ValueError("it is empty")
     if index == LINE_NUMBER:
-        return number
+        return number + offset
     fields = [line] if index == WHOLE_LINE else line.split(delimiter)
     if index >= len(fields) or index < WHOLE_LINE:
         raise IndexError(f"it has no column {index}")
     field = fields[max(index, 0)]
     if dtype is DType.STRING:
         return field
-    return _number(field, is_float=dtype in (DType.FLOAT, DType.DOUBLE))
+    found = _number(field, is_float=dtype in (DType.FLOAT, DType.DOUBLE))
+    # TensorFlow adds the offset to these, and not to int64.
+    return found + offset if dtype is DType.INT32 else attribute(found) if dtype is DType.FLOAT else found
 
 
 def _number(field: str, is_float: bool) -> float:

@@ -137,6 +137,9 @@ VOCABULARIES = {
     "other line breaks": ("a\x0bb\nc\u2028d\n", "string", "int64", LINES),
     "reversed": ("a\tx\nb\n", "int64", "string", {"key_index": -1, "value_index": -2}),
     "offset": ("a\nb\n", "string", "int64", {**LINES, "offset": 5}),
+    "offset of int32": ("1\t2\n3\t4\n", "int64", "int32", {**PAIRS, "offset": 10}),
+    "last line of only a return": ("a\nb\n\r", "string", "int64", LINES),
+    "values that are equal in f32": ("a\t0.1\na\t0.10000000001\n", "string", "float32", PAIRS),
     "first lines": ("a\nb\n\n", "string", "int64", {**LINES, "vocab_size": 2}),
     "floats": ("a\t0.1\nb\t-1e3\nc\tinf\nd\t 2 \ne\t0x10\nf\t1e99\n", "string", "float32", PAIRS),
     "integers": ("1, 2,x\n-3,+4\n1,2\n", "int64", "int32", {**PAIRS, "delimiter": ","}),
@@ -145,6 +148,7 @@ VOCABULARIES = {
 }
 BAD_VOCABULARIES = {
     "empty line": ("a\n\nb\n", "string", "int64", LINES),
+    "empty file": ("", "string", "int64", LINES),
     "repeated key": ("a\na\n", "string", "int64", LINES),
     "too few lines": ("a\n", "string", "int64", {**LINES, "vocab_size": 2}),
     "no such column": ("a\t1\nb\n", "string", "int64", PAIRS),
