@@ -41,6 +41,7 @@ from compiler.runtime.debugging.breakpoints import Breakpoint
 from sample_models import load_sample
 from viz.drawing.drawing import Drawing, draw
 from viz.page.launch import ui
+from viz.report.report import HtmlReport, report
 
 __all__ = [
     "BadInput",
@@ -56,6 +57,7 @@ __all__ = [
     "Declined",
     "Drawing",
     "Graph",
+    "HtmlReport",
     "Model",
     "ModelDiff",
     "NanReport",
@@ -83,6 +85,7 @@ __all__ = [
     "load_sample",
     "parse_graph",
     "reduce",
+    "report",
     "rule",
     "to_networkx",
     "to_text",

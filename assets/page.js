@@ -9,8 +9,11 @@
   const PATIENCE_MS = 3000;
   const NOTICE_ID = "only";
   // The browser's Back button undoes these. Steps and clicks on the drawing would flood its history.
-  const JUMPS = ["open_model", "open_uploaded", "reveal", "go_to", "go_to_split", "enter", "choose_signature", "show_in_split", "show_dump", "pin", "unpin_all", "open_choices", "open_mapping", "close_mapping", "switch_tensorflow", "show_links", "walk_links", "set_epochs", "choose_data", "give_rows", "open_sources", "use_stand_ins", "choose_optimizer", "open_second", "close_panes", "show_difference", "show_finding", "apply_cure"];
+  const JUMPS = ["open_model", "tour", "open_uploaded", "reveal", "go_to", "go_to_split", "enter", "choose_signature", "show_in_split", "show_dump", "pin", "unpin_all", "open_choices", "open_mapping", "close_mapping", "switch_tensorflow", "show_links", "walk_links", "set_epochs", "choose_data", "give_rows", "open_sources", "use_stand_ins", "choose_optimizer", "open_second", "close_panes", "show_difference", "show_finding", "apply_cure"];
   const CHOICE_FILES = ["target_file", "pins", "times"];
+
+  // Not randomUUID, which a page on another host than loopback lacks.
+  const newToken = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
   let pending = [];
   let sent = 0;
@@ -141,24 +144,26 @@
     search: ({ value }) => search(value),
     export: ({ value }) => download(value),
     show_dialog: ({ value }) => setProps(value, { opened: true }),
-    copy: ({ value }) => navigator.clipboard.writeText(document.querySelector(value).textContent).then(() => notify("Copied.", "blue")),
+    copy: ({ value }) =>
+      navigator.clipboard?.writeText(document.querySelector(value).textContent).then(() => notify("Copied.", "blue")) ??
+      notify("The browser lets only a page on this machine copy. Select the text instead."),
     upload: ({ value }) => {
       const picker = Object.assign(document.createElement("input"), { type: "file", multiple: ["model", "second"].includes(value) });
       picker.onchange = () => upload(picker.files, value);
       picker.click();
     },
-    run: () => send({ kind: "run", token: crypto.randomUUID(), form: runForm() }),
-    run_split: ({ value }) => send({ kind: "run_split", token: crypto.randomUUID(), form: runForm(), value }),
-    run_file: () => send({ kind: "run_file", token: crypto.randomUUID(), form: runForm() }),
-    debug: () => send({ kind: "debug", token: crypto.randomUUID(), form: runForm() }),
-    find_nan: () => send({ kind: "find_nan", token: crypto.randomUUID(), form: runForm() }),
-    check: ({ value }) => send({ kind: "check", token: crypto.randomUUID(), form: runForm(), value }),
-    apply_cure: () => send({ kind: "apply_cure", token: crypto.randomUUID() }),
-    reduce: () => send({ kind: "reduce", token: crypto.randomUUID() }),
-    debug_to_nan: () => send({ kind: "debug_to_nan", token: crypto.randomUUID() }),
-    profile: () => send({ kind: "profile", token: crypto.randomUUID() }),
-    step_reading: (step) => send({ kind: "step_reading", token: crypto.randomUUID(), ...step }),
-    feed: (form) => send({ kind: "feed", token: crypto.randomUUID(), form }),
+    run: () => send({ kind: "run", token: newToken(), form: runForm() }),
+    run_split: ({ value }) => send({ kind: "run_split", token: newToken(), form: runForm(), value }),
+    run_file: () => send({ kind: "run_file", token: newToken(), form: runForm() }),
+    debug: () => send({ kind: "debug", token: newToken(), form: runForm() }),
+    find_nan: () => send({ kind: "find_nan", token: newToken(), form: runForm() }),
+    check: ({ value }) => send({ kind: "check", token: newToken(), form: runForm(), value }),
+    apply_cure: () => send({ kind: "apply_cure", token: newToken() }),
+    reduce: () => send({ kind: "reduce", token: newToken() }),
+    debug_to_nan: () => send({ kind: "debug_to_nan", token: newToken() }),
+    profile: () => send({ kind: "profile", token: newToken() }),
+    step_reading: (step) => send({ kind: "step_reading", token: newToken(), ...step }),
+    feed: (form) => send({ kind: "feed", token: newToken(), form }),
     configure: () => send({ kind: "configure", form: runForm() }),
   };
 
@@ -202,7 +207,7 @@
   });
 
   // The tab keeps its name, and with it its variables' values, through a reload.
-  sessionStorage.passlensTab ??= crypto.randomUUID();
+  sessionStorage.passlensTab ??= newToken();
   const restore = () => send({ kind: "restore", value: location.search, tab: sessionStorage.passlensTab });
   window.addEventListener("popstate", restore);
   window.addEventListener("pagehide", () => {
@@ -253,10 +258,13 @@
     const mayDebug = view?.hasModel && !view.isPipeline && !isTyping && !event.altKey && !document.querySelector("[role=dialog], [role=menu]");
     const command = mayDebug && window.passlensDebug.actionOfKey(event);
     if (command) return press(event, command);
+    const walk = view?.hasModel && window.passlensWalking.actionOfKey(event);
+    if (walk) return walk === true ? event.preventDefault() : press(event, walk);
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.closest(".search")) return onSearchKey(event);
     if (event.key === "Enter" && event.target.closest(".data-fields, .check-fields input")) return event.target.blur(); // the keys step again
     if (event.target.closest("input:not([type=radio]), textarea, select") || document.querySelector("[role=dialog]")) return;
+    if (event.key === "Escape" && event.target.closest(".work") && !document.querySelector("[role=menu]")) return event.target.blur(); // back to the drawing
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const step = direction && { action: event.shiftKey ? "step_rewrite" : "step_stage", value: String(direction) };
     const action = step || (!document.querySelector("[role=menu]") && ((view?.isPipeline && pipelineKey(event)) || KEYS[event.key]));

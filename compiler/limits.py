@@ -16,6 +16,7 @@ MAX_SUMMARIES = 100_000
 # Of one watched value: its samples in one run, and the runs that it goes back.
 MAX_SAMPLES, MAX_WATCHED_RUNS = 2000, 200
 MAX_ASSET_BYTES = 2**28
+MAX_REPORTED_WEIGHT_BYTES = 2**28
 MAX_ZIP_ENTRIES = 10_000
 MAX_UNPACKED_BYTES = 8 * 2**30
 # An archive may unpack to this size, or else to this multiple of its own. Weights hardly compress.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import TypeAlias, Unpack
 
 from google.protobuf.message import Message
 from onnx import ModelProto
@@ -26,6 +26,8 @@ from compiler.ir.pipelines import DataOptions
 from compiler.lowering.options import File, Lowering, LoweringArguments
 from compiler.plugins.loading import Given, load_plugins
 from compiler.plugins.plugin import Plugin
+
+Loadable: TypeAlias = str | PathLike[str] | bytes | Message | Graph | Dataset
 
 
 class Model:
@@ -116,7 +118,7 @@ class Model:
 
 
 def load(
-    model: str | PathLike[str] | bytes | Message | Graph | Dataset,
+    model: Loadable,
     name: str | None = None,
     *,
     checkpoint: str | PathLike[str] | None = None,

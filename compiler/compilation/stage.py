@@ -1,9 +1,9 @@
 """The graph after one pass, with the record of how it got there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from compiler.errors import BadInput, counted
 from compiler.ir.graph import CONSTANTS, NODES, TYPES, Graph, Table
@@ -32,6 +32,12 @@ class Stage:
     switchable: bool = field(default=False, repr=False)
     # The name that `disable` takes. Another tool may run one pass several times, as stages that share a switch.
     switch: str = field(default="", repr=False)
+
+    # Set by the layer that can draw.
+    drawer: ClassVar[Callable[["Stage"], str] | None] = None
+
+    def _repr_svg_(self) -> str | None:
+        return Stage.drawer(self) if Stage.drawer else None
 
     @cached_property
     def rewrites_of(self) -> Mapping[Entry, list[int]]:

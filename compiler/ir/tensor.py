@@ -80,3 +80,10 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<Tensor {self.type}>"
+
+
+class Withheld(Tensor):
+    """It has data, which whoever reads this graph is not to see."""
+
+    def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
+        super().__init__(dtype, shape, None)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -33,6 +34,7 @@ _COMMANDS = (
     "compare",
     "diff",
     "reduce",
+    "report",
 )
 # They work in Python between the products, while BLAS's other threads would spin.
 _SEARCHES = ("nan", "verify", "reduce")
@@ -85,6 +87,13 @@ def _starting_quickly(first_word: str) -> Iterator[None]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        _dispatch(arguments)
+    except KeyboardInterrupt:  # during the imports, before Typer sees to it
+        sys.exit(128 + signal.SIGINT)
+
+
+def _dispatch(arguments: Sequence[str] | None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     words = ["ui", *words] if _means_ui(words) else words
     with _starting_quickly(words[0]) if arguments is None else nullcontext():

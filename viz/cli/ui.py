@@ -9,6 +9,7 @@ from viz.assignments import parse_columns
 from viz.cli import options as opt
 from viz.cli.compiling import DATA, RUNNING, Compiling, option, with_compiling_options
 from viz.page.launch import ui as open_page
+from viz.page.server import LOOPBACK
 
 
 @with_compiling_options
@@ -17,6 +18,9 @@ def ui(
     port: Annotated[
         int | None, Option(min=0, max=65535, metavar="N", help="By default 8050, or any free one.", show_default=False)
     ] = None,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Listen here, such as on 0.0.0.0. The printed address then has a token.")
+    ] = LOOPBACK,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     expect: opt.Expect = None,
     max_iterations: Annotated[
@@ -28,6 +32,7 @@ def ui(
     """Open the page, and serve it on this machine until Ctrl+C."""
     open_page(
         compiling.model,
+        host=host,
         port=port,
         browser=not no_browser,
         checkpoint=compiling.checkpoint,

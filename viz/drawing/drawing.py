@@ -27,7 +27,7 @@ from viz.drawing.scopes import open_within
 from viz.drawing.subject import Subject
 
 FORMATS = ("svg", "png", "dot")
-DEFAULT_MAX_BOXES = 600
+DEFAULT_MAX_BOXES, _NOTEBOOK_BOXES = 600, 60
 # A layout that takes longer is ended, and tried again with a share of the boxes, up to twice.
 _LAYOUT_SECONDS, _COARSER_SHARE, _RETRIES = 20, 4, 2
 
@@ -163,3 +163,7 @@ def draw_part(
     elif part:
         subject = replace(whole, body=part[0], only=part[1])
     return (Drawing.of_operands if operands else Drawing.unfolded)(subject, max_boxes)
+
+
+# So that a notebook shows a stage.
+Stage.drawer = lambda stage: draw(stage, show_removed=True, max_boxes=_NOTEBOOK_BOXES).render("svg").decode()

@@ -10,7 +10,7 @@ from compiler.errors import PasslensError
 from compiler.ir.graph import Graph
 from compiler.ir.node import CALLEE, Body, Node, ValueId
 from compiler.ir.ops import schema_of
-from compiler.ir.tensor import Array, Tensor
+from compiler.ir.tensor import Array, Tensor, Withheld
 from compiler.ir.types import UNKNOWN, TensorType, Type
 from compiler.passes.bind_dims import open_dims
 
@@ -93,7 +93,7 @@ def constant_text(tensor: Tensor) -> str:
     """Its elements if they are few, or else its type."""
     if tensor.missing:
         return f"{tensor.type} missing"
-    if tensor.size > _SHOWN_ELEMENTS or len(tensor.shape) > 1:
+    if tensor.size > _SHOWN_ELEMENTS or len(tensor.shape) > 1 or isinstance(tensor, Withheld):
         return str(tensor.type)
     try:
         text = first_elements(tensor.array, _SHOWN_ELEMENTS)

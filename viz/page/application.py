@@ -6,6 +6,7 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import Dash, _dash_renderer, dcc, html, set_props
 
+from viz.page.access import guard
 from viz.page.callbacks import connect
 from viz.page.ids import Ids
 from viz.page.jobs import message_for
@@ -28,7 +29,7 @@ _STORES = (
 )
 
 
-def create_app(workspace: Workspace) -> Dash:
+def create_app(workspace: Workspace, token: str | None = None) -> Dash:
     # Mantine needs React 19. The REACT_VERSION variable would come too late if the user has imported Dash already.
     _dash_renderer._set_react_version("19.2.4")
     app = Dash(
@@ -43,6 +44,7 @@ def create_app(workspace: Workspace) -> Dash:
     )
     app.layout = _layout()
     connect(app, workspace)
+    guard(app.server, token, app.csp_hashes())
     add_routes(app.server, workspace)
     return app
 
@@ -55,6 +57,7 @@ def _layout() -> Child:
         ),
         html.Div([html.Span(id=Ids.RUNNING), button("Stop", does("stop_run"), "chip")], className="progress-bar"),
         html.Div([html.Span(id=Ids.CHECKING), button("Cancel", does("stop_check"), "chip")], className="progress-bar"),
+        html.Div(id=Ids.GUIDE, className="guide plain"),
         html.Div(id=Ids.PANEL, className="panel"),
     ]
     to_lowering = link("Lowering ↓", does("go_to_split"), "Show how the model is split over the backends (L)")

@@ -21,6 +21,7 @@ from viz.page.panes.bars import pane_style
 from viz.page.panes.drawing import drawings
 from viz.page.sight import Sight
 from viz.page.tensorflow_export import inquiries
+from viz.page.tour import tour_cards
 from viz.page.view import View
 from viz.page.workspace import Workspace
 
@@ -56,7 +57,7 @@ def answer(workspace: Workspace, pending: Sequence[Stored], stored: Stored | Non
         "hasStepped": has_stepped,
         # Whether only the drawing has to change.
         "hasFolded": has_folded and view.tab == "stage" and view.without(*_OF_FOLDING) == before.without(*_OF_FOLDING),
-        "parts": None if view.model else {Ids.SAMPLES: sample_cards()},
+        "parts": None if view.model else {Ids.TOUR: tour_cards(), Ids.SAMPLES: sample_cards()},
         # If they are all that changes on the canvas, they come at once.
         "marks": debug_marks(Sight(workspace, view)) if is_drawn else None,
         "query": query,

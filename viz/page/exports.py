@@ -5,9 +5,10 @@ import json
 import zipfile
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import Any
 
 from compiler.compilation.result import RunResult
-from compiler.errors import BadInput
+from compiler.errors import BadInput, PasslensError
 from compiler.ir.node import MAIN
 from compiler.ir.parts import body_title
 from compiler.ir.printer import to_text
@@ -18,6 +19,8 @@ from viz.drawing.wording import file_stem
 from viz.page.graphdef_files import GRAPHDEF_FORMATS, write_graphdef
 from viz.page.sight import Sight
 from viz.page.tensors.files import write_tensor
+from viz.report.findings import Finding
+from viz.report.report import report
 
 
 def export(sight: Sight, part: str, format_: str, scratch: Path) -> tuple[Path, str]:
@@ -28,6 +31,10 @@ def export(sight: Sight, part: str, format_: str, scratch: Path) -> tuple[Path, 
         return write_tensor(sight, part, scratch)
     if format_ == "zip":
         return _reduced(sight, scratch), ""
+    if format_ == "html":
+        path = scratch / f"{file_stem(PurePath(sight.source.name).stem)}-report.html"
+        report(sight.compilation, _findings(sight), weights=part == "weights").save(path)
+        return path, ""
     stage = f"{sight.stage.index:02}-{sight.stage.name}" + (f"-step{sight.rewrite}" if sight.rewrite else "")
     stem = f"{file_stem(PurePath(sight.source.name).stem)}-{stage}"
     graph = sight.moment.after
@@ -47,6 +54,16 @@ def export(sight: Sight, part: str, format_: str, scratch: Path) -> tuple[Path, 
     path = scratch / f"{stem}.{format_}"
     path.write_bytes(data)
     return path, note
+
+
+def _findings(sight: Sight) -> list[Finding]:
+    """Of the tab's latest check, search and run."""
+    running, search = sight.running, sight.nan_search
+    tasks = [task for task in (sight.checking, search, running) if task]
+    if not all(task.done.is_set() for task in tasks):
+        raise BadInput("A run or a search is still under way. Wait for it, or stop it.")
+    found: list[Any] = [sight.report, search and search.report, sight.result, running and running.comparisons]
+    return [*filter(None, found), *(PasslensError(x.error) for x in tasks if x.error and not x.was_cancelled)]
 
 
 def _drawing(sight: Sight, part: str) -> tuple[Drawing, str]:

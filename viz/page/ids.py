@@ -59,6 +59,8 @@ class Ids(StrEnum):
     CHECKING = "checking"
     PROFILING = "profiling"
     RUNNING = "running"
+    GUIDE = "guide"
+    TOUR = "tour"
     TABS = "tabs"
     PANEL = "panel"
     # The number of the action that the panel was last drawn for, other than by a step, and its tabs.

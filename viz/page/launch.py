@@ -1,130 +1,41 @@
-"""Serves the page on this machine."""
+"""Opens the page on a model, with the first settings that the caller gives."""
 
-import logging
-import socket
 import webbrowser
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from threading import Thread
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compiler import worker
 from compiler.compilation.options import Options
-from compiler.data.dataset import Dataset
 from compiler.data.sources import GivenSources, as_sources
 from compiler.errors import BadInput
 from compiler.ir.entry import Format
 from compiler.limits import DEFAULT_MAX_ITERATIONS
 from compiler.lowering.exec_time import ExecTime
 from compiler.lowering.options import TIMES_FILE, Lowering, LoweringArguments
-from compiler.model import Model, load
+from compiler.model import Loadable, Model, load
 from compiler.plugins.loading import Given, load_plugins
 from sample_models import PREFIX
 from viz.drawing.layout import ENGINE
 from viz.page.pipeline.choices import check_counts
 from viz.page.plugins import hold, plugins_of
+from viz.page.server import LOOPBACK, Server
 from viz.page.view import PIPELINE_FIELDS, View
 
-_HOST = "127.0.0.1"
-_DEFAULT_PORT = 8050
+if TYPE_CHECKING:
+    from viz.page.workspace import Workspace
+
 # The passes wait this long, at most, for a browser to get its first drawing.
 _BROWSER_SECONDS = 5
 
 
-class Server:
-    """The page, served from a background thread. It ends with the process, or with `stop`."""
-
-    def __init__(
-        self,
-        model: str | PathLike[str] | Model | None,
-        start: View,
-        lowering: Lowering,
-        port: int | None,
-        sources: GivenSources | None = None,
-        feeds: Model | None = None,
-    ) -> None:
-        # Dash and Flask are slow to import, and the other commands do not need them.
-        from werkzeug.serving import make_server
-
-        from viz.page.actions.choosing import with_pins
-        from viz.page.actions.configuring import check_backends, check_options
-        from viz.page.actions.opening import open_model
-        from viz.page.workspace import Workspace
-
-        worker.start_ahead(ENGINE)
-        self._workspace = workspace = Workspace()
-        start = with_pins(workspace, start, lowering.pins)
-        if lowering.times is not None and not start.times:  # they came as an object
-            start = replace(start, times=str(workspace.new_folder() / TIMES_FILE))
-            lowering.times.save(start.times)
-        if sources is not None:
-            is_file = isinstance(sources, str | PathLike)
-            named = _absolute(str(sources)) if is_file else workspace.hand_over_sources(as_sources(sources))
-            start = replace(start, sources=named)
-        if feeds is not None:
-            start = replace(start, fed_model=workspace.hand_over(feeds))
-        start = workspace.with_files_revision(start)
-        if isinstance(model, Model):
-            start = replace(start, model=workspace.hand_over(model))
-        elif model is not None:
-            opened = open_model(workspace, start, str(model), start.checkpoint)
-            start = replace(start, model=opened.model, revision=opened.revision, checkpoint=opened.checkpoint)
-        elif start.optimizer:
-            raise BadInput("An optimizer needs a model. Name one, or choose both in the page.")
-        check_backends(start)
-        source = workspace.model(start).source if start.model else None
-        if (source is None or source.format is not Format.PIPELINE) and start != start.without(*PIPELINE_FIELDS):
-            raise BadInput("Epochs, counts, sources, stand-ins and a model to feed are only for a dataset pipeline.")
-        if start.fed_model:
-            workspace.fed_compilation(start)
-        if source is not None:
-            check_options(start, source)
-            check_counts(source.graph, start.count)
-            workspace.traffic.expect(_BROWSER_SECONDS)
-            workspace.compiling(start)
-        workspace.start = start
-
-        from viz.page.application import create_app
-        from viz.page.lookahead import prepare_first_view
-        from viz.page.sight import Sight
-
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        with _listening(port) as listener:
-            port = listener.getsockname()[1]
-            self._server = make_server(_HOST, port, create_app(workspace).server, threaded=True, fd=listener.fileno())
-        self.url = f"http://{_HOST}:{port}/"
-        self._thread = Thread(target=self._server.serve_forever, daemon=True)
-        self._thread.start()
-        if source is not None:
-            prepare_first_view(Sight(workspace, start))
-
-    def wait(self) -> None:
-        """Until Ctrl+C."""
-        with suppress(KeyboardInterrupt):
-            while self._thread.is_alive():
-                self._thread.join(1)
-        self.stop()
-
-    def stop(self) -> None:
-        self._server.shutdown()
-        self._workspace.close()
-
-
-def _listening(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((_HOST, _DEFAULT_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return _listening(0)
-        raise BadInput(f"Cannot listen on port {port}: {str(error.strerror).partition(' (')[0]}.") from None
-
-
 def ui(
-    model: str | PathLike[str] | Model | Dataset | None = None,
+    model: Loadable | Model | None = None,
     *,
+    host: str = LOOPBACK,
     port: int | None = None,
     browser: bool = True,
     block: bool = True,
@@ -145,11 +56,11 @@ def ui(
     plugins: Given | Sequence[Given] = (),
     **arguments: Any,
 ) -> Server:
-    """Open the page on a path, a sample such as "sample:cnn", a model from `load`, or a `Dataset`.
+    """Open the page on a path, a sample such as "sample:cnn", or on whatever `load` takes or gives.
 
     It serves until Ctrl+C, or with `block=False` returns at once. The other arguments are the page's first settings,
     as in `load`, `Model.compile`, and a compilation's `initialize` and `run`. `feeds` is a model for a pipeline to
-    feed, and `columns` is as in `run_on`.
+    feed, and `columns` is as in `run_on`. On another `host` than loopback, the address has a token that admits.
     """
     given: Any = {name: arguments.pop(name) for name in LoweringArguments.__annotations__ if name in arguments}
     given = {name: value for name, value in given.items() if value is not None}
@@ -187,14 +98,68 @@ def ui(
     )
     if isinstance(feeds, str | PathLike):
         start = replace(start, fed_model=str(feeds) if str(feeds).startswith(PREFIX) else _absolute(feeds))
-    opened = load(model) if isinstance(model, Dataset) else model
-    server = Server(opened, start, lowering, port, sources, feeds if isinstance(feeds, Model) else None)
+    opened = model if isinstance(model, str | PathLike | Model | None) else load(model)
+    workspace = _workspace(opened, start, lowering, sources, feeds if isinstance(feeds, Model) else None)
+    try:
+        server = Server(workspace, host, port)
+    except BaseException:
+        workspace.close()
+        raise
     print(f"passlens is at {server.url}" + " (Ctrl+C ends it)" * block, flush=True)
     if browser:
         Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
     if block:
         server.wait()
     return server
+
+
+def _workspace(
+    model: str | PathLike[str] | Model | None,
+    start: View,
+    lowering: Lowering,
+    sources: GivenSources | None,
+    feeds: Model | None,
+) -> "Workspace":
+    """With the model open, and its settings checked."""
+    worker.start_ahead(ENGINE)
+    # These import Dash, which `import passlens` need not wait for.
+    from viz.page.actions.choosing import with_pins
+    from viz.page.actions.configuring import check_backends, check_options
+    from viz.page.actions.opening import open_model
+    from viz.page.workspace import Workspace
+
+    workspace = Workspace()
+    start = with_pins(workspace, start, lowering.pins)
+    if lowering.times is not None and not start.times:  # they came as an object
+        start = replace(start, times=str(workspace.new_folder() / TIMES_FILE))
+        lowering.times.save(start.times)
+    if sources is not None:
+        is_file = isinstance(sources, str | PathLike)
+        named = _absolute(str(sources)) if is_file else workspace.hand_over_sources(as_sources(sources))
+        start = replace(start, sources=named)
+    if feeds is not None:
+        start = replace(start, fed_model=workspace.hand_over(feeds))
+    start = workspace.with_files_revision(start)
+    if isinstance(model, Model):
+        start = replace(start, model=workspace.hand_over(model))
+    elif model is not None:
+        opened = open_model(workspace, start, str(model), start.checkpoint)
+        start = replace(start, model=opened.model, revision=opened.revision, checkpoint=opened.checkpoint)
+    elif start.optimizer:
+        raise BadInput("An optimizer needs a model. Name one, or choose both in the page.")
+    check_backends(start)
+    source = workspace.model(start).source if start.model else None
+    if (source is None or source.format is not Format.PIPELINE) and start != start.without(*PIPELINE_FIELDS):
+        raise BadInput("Epochs, counts, sources, stand-ins and a model to feed are only for a dataset pipeline.")
+    if start.fed_model:
+        workspace.fed_compilation(start)
+    if source is not None:
+        check_options(start, source)
+        check_counts(source.graph, start.count)
+        workspace.traffic.expect(_BROWSER_SECONDS)
+        workspace.compiling(start)
+    workspace.start = start
+    return workspace
 
 
 def _lowering_fields(lowering: Lowering, given: LoweringArguments) -> dict[str, Any]:

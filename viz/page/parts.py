@@ -9,6 +9,7 @@ from viz.page.panels.stage_list import stage_list
 from viz.page.panes.bars import pane_titles
 from viz.page.pipeline import bars
 from viz.page.sight import Sight
+from viz.page.tour import tour_guide
 from viz.page.widgets import Child
 
 
@@ -29,6 +30,7 @@ def surroundings(sight: Sight, with_devices: bool) -> dict[Ids, Child]:
     view = sight.view
     return {
         Ids.STAGES: stage_list(sight),
+        Ids.GUIDE: tour_guide(view.tour),
         Ids.MODEL: top_bar.model_title(sight),
         Ids.ENTRY: bars.epochs_menu(sight) if sight.is_pipeline else top_bar.entry_menu(sight),
         Ids.BACKEND: backend_menu.backend_label(view),

@@ -8,6 +8,7 @@ from flask import Flask, Response, jsonify, request, send_file
 
 from compiler.errors import BadInput, PasslensError
 from compiler.limits import MAX_TENSOR_BYTES
+from viz.page.access import message
 from viz.page.callbacks import answer
 from viz.page.exports import export
 from viz.page.jobs import message_for
@@ -20,23 +21,14 @@ MAX_UPLOAD_BYTES = MAX_TENSOR_BYTES
 
 
 def add_routes(server: Flask, workspace: Workspace) -> None:
-    # A page of another site can send requests to this machine. It cannot use our host name, nor hide its origin.
-    server.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
-
+    server.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD_BYTES  # also of one that does not tell its length
     server.before_request(workspace.traffic.enter)
     server.teardown_request(workspace.traffic.leave)
-
-    @server.before_request
-    def refuse_other_sites() -> Response | None:
-        is_foreign = request.headers.get("Origin", request.host_url).rstrip("/") != request.host_url.rstrip("/")
-        # A link may lead to the page itself.
-        is_foreign |= request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and request.path != "/"
-        return _message("Only the page itself may ask this.", 403) if is_foreign else None
 
     @server.post("/upload")
     def upload() -> Response:
         if (request.content_length or 0) > MAX_UPLOAD_BYTES:
-            return _message(f"The upload is over the limit of {MAX_UPLOAD_BYTES >> 30} GiB. Open it by its path.", 413)
+            return message(f"The upload is over the limit of {MAX_UPLOAD_BYTES >> 30} GiB. Open it by its path.", 413)
         folder, paths = workspace.new_folder(), []
         try:
             for file in request.files.getlist("file"):
@@ -45,7 +37,7 @@ def add_routes(server: Flask, workspace: Workspace) -> None:
                 file.save(paths[-1])
         except (OSError, ValueError) as error:
             shutil.rmtree(folder)
-            return _message(f"Cannot keep the upload: {error}.", 400)
+            return message(f"Cannot keep the upload: {error}.", 400)
         return jsonify([str(path) for path in paths])
 
     @server.post("/leave")
@@ -71,7 +63,7 @@ def add_routes(server: Flask, workspace: Workspace) -> None:
             sight = Sight(workspace, View.from_query(new["query"]))
             return jsonify(drawings(sight, None) | {"answered": new["answered"]})
         except (PasslensError, LookupError, TypeError):
-            return _message("That is no step of the page.", 400)
+            return message("That is no step of the page.", 400)
 
     @server.get("/export/<part>.<format_>")
     def download(part: str, format_: str) -> Response:
@@ -83,14 +75,10 @@ def add_routes(server: Flask, workspace: Workspace) -> None:
             path, note = export(Sight(workspace, view), part, format_, folder)
             response = send_file(path.open("rb"), as_attachment=True, download_name=path.name)
         except PasslensError as error:
-            return _message(str(error), 400)
+            return message(str(error), 400)
         except Exception as error:
-            return _message(message_for(error), 500)
+            return message(message_for(error), 500)
         finally:
             shutil.rmtree(folder, ignore_errors=True)  # the open file outlives its name
         response.headers.update({"X-File-Name": quote(path.name), "X-Note": quote(note)})
         return response
-
-
-def _message(text: str, status: int) -> Response:
-    return Response(text.encode(errors="backslashreplace"), status, content_type="text/plain; charset=utf-8")

@@ -4,7 +4,7 @@ import glob
 import re
 import tempfile
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -21,6 +21,7 @@ from compiler.ir.entry import Format
 from compiler.ir.pipelines import Rows
 from compiler.model import Model
 from compiler.runtime.store import VariableStore
+from compiler.worker import scratch_folder
 from sample_models import load_path_or_sample
 from viz.page.checking.jobs import Checks
 from viz.page.debugging.nan_search import NanSearch
@@ -62,7 +63,8 @@ class Workspace:
         self._stores: Recent[VariableStore] = Recent(32)
         self._initializing: dict[Hashable, View] = {}
         self._first_tab = ""
-        self._uploads = tempfile.TemporaryDirectory(prefix="passlens-")
+        self._cleanup = ExitStack()
+        self._uploads = self._cleanup.enter_context(scratch_folder())
 
     def hand_over(self, model: Model) -> str:
         """The reference for a model that has no file."""
@@ -228,11 +230,11 @@ class Workspace:
 
     def new_folder(self) -> Path:
         """For uploads and exports. It is removed when the server ends."""
-        return Path(tempfile.mkdtemp(dir=self._uploads.name))
+        return Path(tempfile.mkdtemp(dir=self._uploads))
 
     def without_folders(self, message: str) -> str:
         """The user knows an upload by its name alone."""
-        return re.sub(re.escape(self._uploads.name) + r"[/\\]\w+[/\\]", "", message)
+        return re.sub(re.escape(str(self._uploads)) + r"[/\\]\w+[/\\]", "", message)
 
     def close(self) -> None:
         self._compilations.clear()
@@ -245,7 +247,7 @@ class Workspace:
         self._feedings.clear()
         for recent in self._inquiries.values():
             recent.clear()
-        self._uploads.cleanup()
+        self._cleanup.close()
         forget_shared()
 
 

@@ -33,12 +33,12 @@ def _by_name(*functions: Callable[..., View]) -> dict[str, Callable[..., View]]:
     return {function.__name__: function for function in functions}
 
 
-_OPENING = _by_name(opening.restore, opening.open_model, opening.open_uploaded)
+_OPENING = _by_name(opening.restore, opening.open_model, opening.open_uploaded, opening.tour)
 _OF_BOTH = _by_name(
     *(stepping.go_to, stepping.list_steps, stepping.step_stage, stepping.step_rewrite, configuring.switch_pass),
     *(looking.select, looking.reveal, looking.enter, looking.leave, looking.focus, looking.set_field),
     *(looking.show_more, looking.toggle_scope, looking.fold_all, looking.unfold_all, looking.toggle_drawer),
-    *(looking.turn_page, configuring.stop_run),
+    *(looking.turn_page, looking.walk_to, configuring.stop_run),
 )
 _OF_PIPELINES = _by_name(
     *(piping.show_links, piping.walk_links, piping.set_epochs, piping.set_count, piping.choose_data),

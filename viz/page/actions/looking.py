@@ -19,7 +19,7 @@ from viz.page.view import View
 
 _PLAIN_FIELDS = (
     *("tab", "colour", "removed", "constants", "guarders", "output", "page", "radius", "steps"),
-    *("level", "table_page", "arena", "drawer", "node_def", "breakpoint_form", "gap", "ranked", "listed"),
+    *("level", "table_page", "arena", "drawer", "node_def", "breakpoint_form", "gap", "ranked", "listed", "tour"),
 )
 
 
@@ -61,6 +61,11 @@ def select(sight: Sight, value: str, add: bool = False) -> View:
         view = replace(view, buffer=name)
     # A scope that was open only to show a rewrite now stays open.
     return with_open(view, sight.scopes_around(sight.moved_to(view).selected))
+
+
+def walk_to(sight: Sight, value: str) -> View:
+    """The keyboard's way to select a box, which may be out of sight."""
+    return replace(select(sight, value), aim="selection")
 
 
 def reveal(sight: Sight, value: str, stage: str | None = None) -> View:

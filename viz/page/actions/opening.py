@@ -17,6 +17,7 @@ from viz.page.panes.pairing import STEP_BEFORE, second_view
 from viz.page.pipeline.choices import check_counts
 from viz.page.plugins import reloaded
 from viz.page.sight import Sight
+from viz.page.tour import STOPS
 from viz.page.view import LOWERING_FIELDS, PIPELINE_FIELDS, View
 from viz.page.workspace import Workspace
 
@@ -146,6 +147,14 @@ def open_model(workspace: Workspace, view: View, value: str, checkpoint: str = "
         **kept,
     )
     return workspace.with_files_revision(opened) if view.sources else opened
+
+
+def tour(workspace: Workspace, view: View, value: str) -> View:
+    """With none of the tab's own choices, which could hide what the stop is about."""
+    stop = STOPS[int(value) - 1]
+    there = View(model=PREFIX + stop.sample, owner=view.owner, tour=int(value), **stop.view)
+    nodes = Sight(workspace, there).stage.graph.nodes.values()
+    return replace(there, select=tuple(f"n{x.id}" for x in nodes if x.op == stop.op)[:1], aim="selection")
 
 
 def open_uploaded(workspace: Workspace, view: View, value: Sequence[str]) -> View:

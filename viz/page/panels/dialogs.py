@@ -12,6 +12,10 @@ from viz.page.widgets import Child, button, does, facts, muted
 _KEYS = {
     "← →": "Previous or next stage",
     "Shift ← →": "Previous or next rewrite",
+    "↑ ↓": "Select the box above or below",
+    "Enter": "Open or close the selected scope, or enter the selected node's body",
+    "Ctrl ← ↑ → ↓": "Pan",
+    "Tab": "Go to the next control. Esc leads back to the drawing.",
     "G, Shift G": "Next or previous node that this step changed",
     "/": "Search",
     "N": "Focus on the selection's neighbourhood",
@@ -84,8 +88,12 @@ def sample_cards() -> list[Child]:
 
 def welcome() -> Child:
     intro = "Open a model, and see what each pass of a compiler does to it. Nothing leaves this machine."
-    content = [html.H1("Step through a graph compiler"), muted(intro), _open_form(), html.H3("Or start with a sample")]
-    return html.Div(html.Div([*content, html.Div(id=Ids.SAMPLES, className="cards plain")]), className="welcome")
+    content = [
+        *(html.H1("Step through a graph compiler"), muted(intro), _open_form()),
+        *(html.H3("Or take the tour, on small samples"), html.Div(id=Ids.TOUR, className="cards stops plain")),
+        html.Details([html.Summary(f"All {len(SAMPLES)} samples"), html.Div(id=Ids.SAMPLES, className="cards plain")]),
+    ]
+    return html.Div(html.Div(content), className="welcome")
 
 
 def dialogs() -> list[Child]:

@@ -35,6 +35,7 @@ def _chosen(title: str, label: Ids) -> Child:
 
 def top_bar() -> Child:
     samples = [menu_item(x.title, x.look_at, does("open_model", value=PREFIX + name)) for name, x in SAMPLES.items()]
+    samples[:0] = [menu_item("A short tour", "Seven stops, each with one question.", does("tour", value=1))]
     backends = html.Div(id=Ids.BACKENDS, className="long-menu")
     running = [
         menu(_chosen("Backend", Ids.BACKEND), backends, 360, id=Ids.BACKEND_BUTTON),
@@ -124,6 +125,15 @@ def export_row(title: str, part: str, formats: tuple[str, ...] = FORMATS, hint: 
     return html.Div([html.Span([title, html.Div(hint, className="muted small")]), *choices], className="export-row")
 
 
+def report_rows() -> list[Child]:
+    return [
+        dmc.MenuLabel("A report to share: every stage, and this tab's findings"),
+        export_row("Without weights", "report", ("html",)),
+        export_row("With weights", "weights", ("html",)),
+        dmc.MenuDivider(),
+    ]
+
+
 def export_menu(sight: Sight) -> Child:
     view = sight.view
     has_selection = any(key[0] in "ns" for key in view.select)
@@ -131,6 +141,7 @@ def export_menu(sight: Sight) -> Child:
     # The menu must not wait for a pass.
     is_foreign = sight.stage_index < len(sight.compilation.progress.done) and bool(sight.untranslated)
     return [
+        *report_rows(),
         dmc.MenuLabel("Drawing"),
         export_row("What is on screen", "screen"),
         export_row("The whole stage", "stage"),

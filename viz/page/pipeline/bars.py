@@ -65,6 +65,8 @@ def _epochs_text(epochs: int) -> str:
 def export_menu(sight: Sight) -> Child:
     has_selection = any(key[0] == "n" for key in sight.view.select)
     return [
+        export_row("A report to share", "report", ("html",)),
+        dmc.MenuDivider(),
         dmc.MenuLabel("Drawing, with this stage's reset edges"),
         export_row("What is on screen", "screen"),
         export_row("The whole stage", "stage"),
