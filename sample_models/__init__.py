@@ -20,6 +20,9 @@ class Sample:
     title: str
     file_name: str
     look_at: str
+    # Where the page opens it from its list of samples.
+    stage: str = "file"
+    tab: str = "stage"
     # For when the user chooses none.
     backend: str = ""
     # Files, from this one's folder.
@@ -35,107 +38,136 @@ SAMPLES = {
         "Small CNN (TensorFlow)",
         "cnn.pb",
         "Translation wraps each convolution in transposes: watch them sink and cancel, and the batch norms fold away.",
+        stage="sink_transposes",
     ),
     "transformer": Sample(
         "Transformer block (ONNX)",
         "transformer.onnx",
         "Shape inference labels every edge, and then 'fuse' turns chains of arithmetic into layer norms and a GELU.",
+        stage="fuse",
     ),
     "loop": Sample(
         "Loop and branch (ONNX)",
         "loop.onnx",
         "Double-click the Loop to enter its body, where a function is inlined and an If runs in every iteration.",
+        stage="inline",
     ),
     "ownership": Sample(
         "Owned or borrowed (If)",
         "ownership",
         "Step through 'extend_lifetimes': one branch loses its guarder, and the other gains an IdentityAddr.",
+        stage="extend_lifetimes",
     ),
     "conflict": Sample(
         "Chain conflict (If)",
         "conflict",
         "Output 0 is x or y, so 'chain_conflicts' adds PointFromInputs. With y on the npu, its placement is unknown.",
+        stage="chain_conflicts",
         backend="npu",
     ),
     "case": Sample(
         "Three branches (Case)",
         "case",
         "The control frame has ten nodes. In 'extend_lifetimes', a buffer that is returned twice gains a reference.",
+        stage="control_frames",
     ),
     "counter": Sample(
         "Counter (TensorFlow)",
         "counter.pb",
-        "Two reads of one variable see different writes. Open the Variables tab, click each read, and run a few times.",
+        "Two reads of one variable see different writes. In the Variables tab, click each read, and run a few times.",
+        stage="variable_states",
+        tab="variables",
     ),
     "race": Sample(
         "Race (TensorFlow)",
         "race.pb",
         "Two control edges are missing. The Variables tab names each hazard, and the edge that would cure it.",
+        stage="variable_states",
+        tab="variables",
     ),
     "threshold": Sample(
         "Variable in a loop (TensorFlow)",
         "threshold.pb",
-        "A loop holds a conditional that adds to a variable. After 'inline', click each with the Variables tab open.",
+        "A loop holds a conditional that adds to a variable. Click each, with the Variables tab open.",
+        stage="variable_states",
+        tab="variables",
     ),
     "lookup": Sample(
         "Lookup tables (TensorFlow)",
         "lookup.pb",
         "One table is filled by the initializer and freezes into constants. The other remembers what each run inserts.",
+        stage="variable_states",
+        tab="variables",
     ),
     "training": Sample(
         "Training step (TensorFlow)",
         "training.pb",
         "Set Runs to 30 and run: the Variables tab charts the loss as it falls, and the slope on its way to 3.",
+        stage="variable_states",
+        tab="run",
     ),
     "solve": Sample(
         "An op only TensorFlow runs",
         "solve.pb",
         "MatrixSolve has no translation. At 'choose_backends' it goes to TensorFlow, and the rest stays where it was.",
+        stage="choose_backends",
     ),
     "custom": Sample(
         "Custom ops, mapped (ONNX)",
         "custom.onnx",
         "Its own mapping file turns two unknown ops into TensorFlow's. Click 'join', and read its NodeDef.",
+        tab="node",
         mapping="custom.json",
     ),
     "overflow": Sample(
         "Float16 overflow (ONNX)",
         "overflow.onnx",
         "The output has NaNs. Find the first: it is an overflow in 'norm/square', and not the mask's earlier -inf.",
+        tab="debug",
         backend="numpy",
     ),
     "late_nan": Sample(
         "A late NaN in a loop (ONNX)",
         "late_nan.onnx",
         "Tanks drain until one level falls below zero. Find the first NaN, and watch 'level' over the iterations.",
+        tab="debug",
     ),
     "wrong_rule": Sample(
         "A plugin's wrong rule (ONNX)",
         "wrong_rule.onnx",
         "Its plugin adds the stage 'my_rules', where one of six rewrites changes the logits. Verify finds that one.",
+        stage="my_rules",
+        tab="check",
         plugin="plugins/my_rules.py",
     ),
     "regression": Sample(
         "Line fit with inputs (TensorFlow)",
         "regression.pb",
         "A training step whose points are inputs, in a batch of any size. The pipeline 'feed' trains it.",
+        stage="variable_states",
+        tab="variables",
     ),
     "two_branches": Sample(
         "Two branches (pipeline)",
         "two_branches",
         "The epochs are endless, so no generator can count its passes. Step through 'link_resets' to see five pairs.",
+        stage="link_resets",
         is_pipeline=True,
     ),
     "finite": Sample(
         "All finite (pipeline)",
         "finite",
         "The generator knows its 12 passes, and has no reset ancestor. Set the epochs to -1, and the links appear.",
+        stage="link_resets",
+        tab="setup",
         is_pipeline=True,
     ),
     "feed": Sample(
         "Feeding a model (pipeline)",
         "feed",
         "Shuffled batches of points train a line fit, with one run for each batch. Watch the loss fall.",
+        stage="link_resets",
+        tab="feed",
         is_pipeline=True,
         trains="regression",
     ),

@@ -107,8 +107,8 @@ class Fields:
     rows: int = 30
     # The lists that are not on their first page, each as the page's number, a space and the list's name.
     turned: tuple[str, ...] = ()
-    # The stop of the tour, from 1.
-    tour: int = 0
+    # What the guide tells of: see `stop_of`.
+    tour: str = ""
     # What the canvas should scroll to, once: "selection", "change" or a scope's key.
     aim: str = ""
     notice: str = ""

@@ -6,6 +6,7 @@ from typing import Any
 from dash import html
 
 from sample_models import SAMPLES
+from viz.page.ids import Ids
 from viz.page.widgets import Child, button, chip, does, link, muted
 
 
@@ -14,7 +15,7 @@ class Stop:
     sample: str
     question: str
     advice: str
-    # Fields of the view.
+    # Fields of the view, over the stage and tab of its sample.
     view: dict[str, Any] = field(default_factory=dict)
     # The first node with this op is selected.
     op: str = ""
@@ -26,7 +27,7 @@ STOPS = (
         "What did a pass do?",
         "'fuse' has turned chains of arithmetic into layer norms and a GELU. Press G to visit each change, "
         "← and → for other stages, and Shift → for one rewrite at a time.",
-        {"stage": "fuse"},
+        op="Gelu",
     ),
     Stop(
         "cnn",
@@ -41,14 +42,12 @@ STOPS = (
         "Which write does this read see?",
         "Two control edges are missing here. Each hazard names its nodes, and the edge that would cure it. "
         "Click a read to see the writes that can reach it.",
-        {"stage": "variable_states", "tab": "variables"},
     ),
     Stop(
         "two_branches",
         "Who restarts this generator?",
         "The epochs are endless, so each generator needs an ancestor to reset it. Press R to read a row, "
         "and S to go to the next reset.",
-        {"stage": "link_resets"},
     ),
     Stop(
         "cnn",
@@ -62,13 +61,11 @@ STOPS = (
         "Where was the first NaN born?",
         "The output has NaNs. Find the first NaN, with the button below. Or press D, and step through the run "
         "to look into each tensor.",
-        {"tab": "debug"},
     ),
     Stop(
         "wrong_rule",
         "Which pass changed my numbers?",
         "A plugin adds the stage 'my_rules', where one of six rewrites is wrong. Press K to have it found.",
-        {"stage": "my_rules", "tab": "check"},
     ),
 )
 
@@ -84,16 +81,26 @@ def tour_cards() -> list[Child]:
     ]
 
 
-def tour_guide(number: int) -> Child:
-    """Above the panel. `number` counts from 1, and 0 is no stop."""
-    if not 0 < number <= len(STOPS):
+def stop_of(place: str) -> Stop | None:
+    """`place` is the number of a stop, from 1, or the name of any sample."""
+    if place in SAMPLES:
+        return Stop(place, SAMPLES[place].title, SAMPLES[place].look_at)
+    return {str(number): stop for number, stop in enumerate(STOPS, 1)}.get(place)
+
+
+def tour_guide(place: str) -> Child:
+    """Above the panel."""
+    if (stop := stop_of(place)) is None:
         return None
-    stop, is_last = STOPS[number - 1], number == len(STOPS)
-    own_model = chip("Open your model", does("show_dialog", value="open-dialog"))
-    moves = [
+    moves = [html.Span("Sample", className="muted small")] if place in SAMPLES else _moves(int(place))
+    close = link("×", does("set_field", field="tour", value=""), "Close this guide")
+    return [html.Div([*moves, close], className="chips"), html.B(stop.question), html.P(stop.advice)]
+
+
+def _moves(number: int) -> list[Child]:
+    own_model = chip("Open your model", does("show_dialog", value=Ids.OPEN_DIALOG))
+    return [
         html.Span(f"Tour: {number} of {len(STOPS)}", className="muted small"),
         chip("‹ Back", does("tour", value=number - 1)) if number > 1 else None,
-        own_model if is_last else chip("Next ›", does("tour", value=number + 1)),
-        link("×", does("set_field", field="tour", value=0), "End the tour"),
+        own_model if number == len(STOPS) else chip("Next ›", does("tour", value=number + 1)),
     ]
-    return [html.Div(moves, className="chips"), html.B(stop.question), html.P(stop.advice)]

@@ -8,7 +8,7 @@ from compiler.compilation.applicable import need_model
 from compiler.data.sources import is_sources_file
 from compiler.errors import BadInput, PasslensError
 from compiler.ir.entry import Format, Source
-from sample_models import PREFIX
+from sample_models import PREFIX, SAMPLES
 from viz.page.actions.configuring import check_backends, check_options, check_settings
 from viz.page.actions.keys import absolute
 from viz.page.actions.piping import open_sources
@@ -17,7 +17,7 @@ from viz.page.panes.pairing import STEP_BEFORE, second_view
 from viz.page.pipeline.choices import check_counts
 from viz.page.plugins import reloaded
 from viz.page.sight import Sight
-from viz.page.tour import STOPS
+from viz.page.tour import stop_of
 from viz.page.view import LOWERING_FIELDS, PIPELINE_FIELDS, View
 from viz.page.workspace import Workspace
 
@@ -151,8 +151,11 @@ def open_model(workspace: Workspace, view: View, value: str, checkpoint: str = "
 
 def tour(workspace: Workspace, view: View, value: str) -> View:
     """With none of the tab's own choices, which could hide what the stop is about."""
-    stop = STOPS[int(value) - 1]
-    there = View(model=PREFIX + stop.sample, owner=view.owner, tour=int(value), **stop.view)
+    if (stop := stop_of(value)) is None:
+        raise BadInput(f"The tour has no stop {value!r}.")
+    sample = SAMPLES[stop.sample]
+    there = View(model=PREFIX + stop.sample, stage=sample.stage, tab=sample.tab, owner=view.owner, tour=value)
+    there = replace(there, plugins=view.plugins, **stop.view)
     nodes = Sight(workspace, there).stage.graph.nodes.values()
     return replace(there, select=tuple(f"n{x.id}" for x in nodes if x.op == stop.op)[:1], aim="selection")
 

@@ -3,7 +3,7 @@
 import dash_mantine_components as dmc
 from dash import html
 
-from sample_models import PREFIX, SAMPLES
+from sample_models import SAMPLES
 from viz.page.debugging.bar import COMMANDS
 from viz.page.ids import Ids
 from viz.page.panes.bars import second_dialog
@@ -81,7 +81,7 @@ def _open_form() -> Child:
 
 def sample_cards() -> list[Child]:
     return [
-        button([html.B(sample.title), muted(sample.look_at)], does("open_model", value=PREFIX + name), "card")
+        button([html.B(sample.title), muted(sample.look_at)], does("tour", value=name), "card")
         for name, sample in SAMPLES.items()
     ]
 

@@ -69,7 +69,7 @@ def _file(sight: Sight) -> list[Child]:
     bodies = [body for body in dict.fromkeys([*reached, *graph.bodies]) if body != MAIN]
     return [
         heading(source.name, sight.stage.description),
-        callout(sample.look_at) if sample else None,
+        callout(sample.look_at) if sample and not sight.view.tour else None,
         *_problems(sight),
         facts([("Format", source.format), *source.details.items(), ("Constants", weights), *stateful]),
         section("Inputs", _values(sight, "inputs", entry.feeds)),

@@ -7,7 +7,7 @@ from dash import html
 
 from compiler.errors import counted, listing
 from compiler.ir.node import MAIN
-from sample_models import PREFIX, SAMPLES
+from sample_models import SAMPLES
 from viz.drawing.drawing import FORMATS
 from viz.drawing.scopes import subgraph_in
 from viz.drawing.wording import shortened
@@ -34,7 +34,7 @@ def _chosen(title: str, label: Ids) -> Child:
 
 
 def top_bar() -> Child:
-    samples = [menu_item(x.title, x.look_at, does("open_model", value=PREFIX + name)) for name, x in SAMPLES.items()]
+    samples = [menu_item(x.title, x.look_at, does("tour", value=name)) for name, x in SAMPLES.items()]
     samples[:0] = [menu_item("A short tour", "Seven stops, each with one question.", does("tour", value=1))]
     backends = html.Div(id=Ids.BACKENDS, className="long-menu")
     running = [
