@@ -15,6 +15,7 @@ class TensorError:
     # The file's node that computes it, and the op.
     node: str
     op: str
+    scope: str = ""
     # In a free run. `gap.expected` is the reference's array, and `gap.got` the other side's.
     gap: Gap
     # On identical inputs: what is added since the tensors before it. It is None where that cannot be told.

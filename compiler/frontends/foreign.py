@@ -13,8 +13,8 @@ _TFLITE = (
     "python -m tf2onnx.convert --tflite MODEL.tflite --output model.onnx"
 )
 _KERAS = (
-    "is a Keras model, which passlens does not read. Convert it to ONNX in Python: "
-    'keras.models.load_model(PATH).export("model.onnx", format="onnx")'
+    "is a Keras model, which passlens does not read. Export it as a SavedModel in Python, and open that folder: "
+    'keras.models.load_model(PATH).export("folder")'
 )
 _PYTORCH = (
     "is a PyTorch file, which passlens does not read. Load the model in Python, and convert it to ONNX: "

@@ -38,6 +38,8 @@ CONSTANTS: Table[ValueId, Tensor] = Table("constants")
 CONTENTS: Table[ValueId, Array] = Table("contents")
 OPSETS: Table[str, int] = Table("opsets")
 METADATA: Table[str, str] = Table("metadata")
+# The line of the program that made a node of the file, where its exporter tells.
+SOURCE_LINES: Table[NodeId, str] = Table("source lines")
 
 VALUE_TABLES: tuple[Table[ValueId, Any], ...] = (NAMES, TYPES, CONSTANTS, CONTENTS)
 

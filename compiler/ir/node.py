@@ -52,6 +52,8 @@ class Node:
     bodies: Mapping[str, BodyId] = field(default_factory=dict)
     # The nodes of the file that this one came from.
     origins: tuple[NodeId, ...] = ()
+    # The scope that the file notes beside a node whose name has none.
+    module: str = field(default="", repr=False, compare=False)
     # The parts of `op`, which every pass reads many times for each node.
     domain: str = field(init=False, repr=False, compare=False)
     op_type: str = field(init=False, repr=False, compare=False)
@@ -65,6 +67,20 @@ class Node:
     def pinned_opset(self) -> int | None:
         version = self.op.partition("@")[2] if "@" in self.op and "::" not in self.op else ""
         return int(version) if version else None
+
+    @property
+    def scope(self) -> str:
+        """Such as "encoder/layer.0"."""
+        return self.name.rpartition("/")[0].strip("/") or self.module
+
+    @property
+    def scopes(self) -> list[str]:
+        """Its own and those around that, from the innermost."""
+        parts = self.scope.split("/") if self.scope else []
+        return ["/".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
+
+    def is_in(self, scope: str) -> bool:
+        return f"{self.scope}/".startswith(f"{scope.strip('/')}/") and bool(self.scope)
 
     def input(self, position: int) -> ValueId:
         return self.inputs[position] if position < len(self.inputs) else ABSENT

@@ -1,13 +1,12 @@
 """Finds the parts of a graph by the names that users know: subgraphs, nested graphs and scopes."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 
 from compiler.errors import BadInput, listing
 from compiler.ir.graph import Graph
 from compiler.ir.lowered import SUBGRAPHS, Subgraph
-from compiler.ir.node import MAIN, BodyId, Node, NodeId
+from compiler.ir.node import MAIN, BodyId, NodeId
 
 # The number, as the tables, the labels and the dot text give it.
 _NUMBER = re.compile(r"\s*(?:(?:#|s|sg|subgraph|sequence|cluster)[ _-]?)?([0-9]{1,18})(?:\s*\[.*\])?\s*", re.IGNORECASE)
@@ -28,11 +27,6 @@ def enclosing_bodies(graph: Graph, body: BodyId) -> list[BodyId]:
         owners = graph.callers(chain[-1])
         chain.append(owners[0].parent if owners and owners[0].parent not in chain else MAIN)
     return chain[::-1]
-
-
-def in_scope(nodes: Iterable[Node], scope: str) -> list[Node]:
-    prefix = f"{scope.strip('/')}/"
-    return [node for node in nodes if node.name.lstrip("/").startswith(prefix)]
 
 
 def subgraph_number(name: int | str) -> int | None:
@@ -74,10 +68,10 @@ def _find_named(graph: Graph, name: str) -> tuple[BodyId, set[NodeId] | None]:
         raise BadInput(f"{name!r} could be any of {listing(titles[body] for body in found)}.")
     if found:
         return found[0], None
-    if members := in_scope(graph.nodes.values(), name):
+    if members := [node for node in graph.nodes.values() if node.is_in(name)]:
         body = min({node.parent for node in members}, key=lambda body: len(enclosing_bodies(graph, body)))
         return body, {node.id for node in members}
-    scopes = dict.fromkeys(x.name.lstrip("/").partition("/")[0] for x in graph.nodes.values() if "/" in x.name[1:])
+    scopes = dict.fromkeys(x.scope.partition("/")[0] for x in graph.nodes.values() if x.scope)
     raise BadInput(
         f"There is no nested graph or scope named {name!r}. "
         f"The graphs are {listing(titles.values())}, and the outermost scopes are {listing(scopes)}."

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from compiler.errors import counted
 from compiler.ir.node import Node
-from compiler.lowering.pins import Pin, Pins, scopes_of
+from compiler.lowering.pins import Pin, Pins
 
 
 class PinReport:
@@ -32,7 +32,7 @@ class PinReport:
     def _hint(self, pin: Pin) -> str:
         names = {
             "nodes": {node.name for node in self._nodes},
-            "scopes": {scope for node in self._nodes for scope in scopes_of(node)},
+            "scopes": {scope for node in self._nodes for scope in node.scopes},
             "op_types": {node.op_type for node in self._nodes},
         }
         for kind, known in names.items():

@@ -48,18 +48,12 @@ class Pins:
         names = [node.name, *(file.nodes[origin].name for origin in node.origins if origin in file.nodes)]
         wanted = {
             "nodes": names,
-            "scopes": [x for scope in scopes_of(node) for x in _spellings(scope)],
+            "scopes": [x for scope in node.scopes for x in _spellings(scope)],
             "op_types": [node.op_type],
         }
         return [
             Pin(kind, name, pins[name]) for kind, pins in vars(self).items() for name in wanted[kind] if name in pins
         ]
-
-
-def scopes_of(node: Node) -> list[str]:
-    """From the innermost."""
-    parts = node.name.strip("/").split("/")
-    return ["/".join(parts[:depth]) for depth in range(len(parts) - 1, 0, -1)]
 
 
 def _spellings(scope: str) -> tuple[str, ...]:

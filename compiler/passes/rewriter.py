@@ -1,5 +1,6 @@
 """What a rule works with: a builder that can also look at the graph around the node that matched."""
 
+from dataclasses import replace
 from typing import Any
 
 from compiler.errors import Unsupported
@@ -93,6 +94,7 @@ class Rewriter(Builder):
         return f"{self.root.name}_{kind}"
 
     def _add(self, node: Node) -> None:
+        node = replace(node, module=self.root.module) if self.root.module else node
         super()._add(node)
         self.added.append(node.id)
         self.facts.infer(node)

@@ -12,7 +12,7 @@ _FEWEST_NODES = 100
 
 def stray_homes(moment: Moment, nodes: Sequence[Node]) -> dict[NodeId, str]:
     """Connected nodes belong to a scope if all their edges come from it and lead back into it."""
-    strays = {node.id: node for node in nodes if "/" not in node.name}
+    strays = {node.id: node for node in nodes if "/" not in node.name and not node.module}
     if len(nodes) <= _FEWEST_NODES or len(strays) > len(nodes) // 2:
         return {}
     homes: dict[NodeId, str] = {}
@@ -33,5 +33,5 @@ def stray_homes(moment: Moment, nodes: Sequence[Node]) -> dict[NodeId, str]:
 
 def _neighbours(moment: Moment, node: Node) -> Iterator[tuple[Node, bool]]:
     graph = moment.graph_of(node)
-    yield from ((source, True) for source in graph.predecessors(node) if source.inputs or "/" in source.name)
+    yield from ((source, True) for source in graph.predecessors(node) if source.inputs or source.scope)
     yield from ((user, False) for value in node.outputs for user in graph.users(value))

@@ -177,12 +177,12 @@ def file_stem(name: str) -> str:
 
 def scope_names(node: Node) -> list[str]:
     """Of the name scopes around it, outermost first."""
-    return [part for part in node.name.split("/")[:-1] if part][:_DEEPEST_SCOPE]
+    return [part for part in node.scope.split("/") if part][:_DEEPEST_SCOPE]
 
 
 def scope_path(node: Node) -> str:
     """Those names as one path."""
-    path = node.name.rpartition("/")[0].strip("/")
+    path = node.scope
     return "/".join(scope_names(node)) if "//" in path or path.count("/") >= _DEEPEST_SCOPE else path
 
 

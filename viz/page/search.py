@@ -24,7 +24,7 @@ class Match:
     op: str
     name: str
     type: str
-    # Such as " in loop/body". It is empty in the main graph.
+    # Such as " in loop/body". In the main graph, it tells a module that the name does not.
     where: str
 
 
@@ -38,6 +38,7 @@ class _Item(NamedTuple):
     values: Sequence[ValueId]
     body: BodyId
     is_bookkeeping: bool = False
+    module: str = ""
 
 
 class _Names:
@@ -45,7 +46,7 @@ class _Names:
 
     def __init__(self, graph: Graph) -> None:
         self.items, name_of = list(_items(graph)), graph.names.__getitem__
-        self.texts = ["\n".join([item.name, *map(name_of, item.values)]).casefold() for item in self.items]
+        self.texts = ["\n".join([item.name, item.module, *map(name_of, item.values)]).casefold() for item in self.items]
         self.by_op = defaultdict(list)
         for place, item in enumerate(self.items):
             self.by_op[item.op].append(place)
@@ -114,8 +115,8 @@ class Matches(Sequence[Match]):
             return Matches(self._graph, self._items[place], self._labels)
         item = self._items[place]
         type_ = self._labels.of(self._graph.type_of(item.values[0])) if item.values else ""
-        where = "" if item.body == MAIN else f" in {body_title(self._graph, item.body)}"
-        return Match(item.key, item.op, item.name, type_, where)
+        home = item.module if item.body == MAIN else body_title(self._graph, item.body)
+        return Match(item.key, item.op, item.name, type_, home and f" in {home}")
 
 
 def search(graph: Graph, query: str) -> Matches:
@@ -140,6 +141,6 @@ def _items(graph: Graph) -> Iterator[_Item]:
             yield _Item(f"v{value}", "input", graph.names[value], [value], body.id)
         for node in graph.order(body.id):
             values = [x for x in node.outputs if x != ABSENT] + [x for x in node.inputs if x in weights]
-            yield _Item(f"n{node.id}", op_title(node), node.name, values, body.id, node.id in bookkeeping)
+            yield _Item(f"n{node.id}", op_title(node), node.name, values, body.id, node.id in bookkeeping, node.module)
     for slot, (value, name) in enumerate(zip(main.outputs, main.output_names, strict=True)):
         yield _Item(f"v{value}_out{slot}", "output", name, [value], MAIN)

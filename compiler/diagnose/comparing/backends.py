@@ -165,6 +165,7 @@ class BackendComparison:
                 name=gaps[value].name,
                 node=origin.name,
                 op=origin.op_type,
+                scope=origin.scope,
                 gap=gaps[value],
                 own=self._alone.gaps.get(value),
                 is_wrong=value in wrong,

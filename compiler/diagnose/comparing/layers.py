@@ -40,7 +40,7 @@ def ranked_layers(tensors: Sequence[TensorError]) -> list[LayerError]:
 
 def ranked_scopes(tensors: Sequence[TensorError]) -> list[LayerError]:
     """A scope ends at its first numbered part, such as `encoder/layer.3`, or else just under what all names share."""
-    paths = [(path, tensor) for tensor in tensors if (path := tensor.node.strip("/").split("/")[:-1])]
+    paths = [(tensor.scope.split("/"), tensor) for tensor in tensors if tensor.scope]
     shared = len(list(takewhile(lambda parts: len({*parts}) == 1, zip(*(path for path, _ in paths), strict=False))))
 
     def scope(path: list[str]) -> str:

@@ -89,6 +89,7 @@ class ModelComparison:
             name=twins.free[value].name,
             node=origin.name,
             op=origin.op_type,
+            scope=origin.scope,
             gap=twins.free[value],
             own=twins.own.get(value),
             is_wrong=is_wrong,

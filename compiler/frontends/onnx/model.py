@@ -20,10 +20,11 @@ from onnx import (
 
 from compiler.errors import Unsupported
 from compiler.frontends.onnx.parts import read_type, text
+from compiler.frontends.onnx.pytorch import read_notes
 from compiler.frontends.onnx.weights import read_sparse, read_tensor
 from compiler.ir.editor import Editor
 from compiler.ir.entry import OnnxFile, Source
-from compiler.ir.graph import CONSTANTS, METADATA, OPSETS, TYPES, WORKING_OPSET, Graph
+from compiler.ir.graph import CONSTANTS, METADATA, OPSETS, SOURCE_LINES, TYPES, WORKING_OPSET, Graph
 from compiler.ir.node import ABSENT, CALLEE, MAIN, AttrRef, Body, BodyId, Node, ValueId, attribute, qualified_op
 from compiler.ir.ops import find_schema
 from compiler.ir.tensor import Tensor
@@ -129,7 +130,10 @@ class _Reader:
             self._opsets.setdefault(domain, 1)
             name = node_name(proto, position)
             inputs = tuple(self._use(value, scope) if value else ABSENT for value in proto.input)
-            self._graph.set_node(Node(node_id, name, op, inputs, outputs, attrs, body, (), bodies, (node_id,)))
+            module, line = read_notes(proto) if proto.metadata_props else ("", "")
+            self._graph.set_node(Node(node_id, name, op, inputs, outputs, attrs, body, (), bodies, (node_id,), module))
+            if line:
+                self._graph.put(SOURCE_LINES, node_id, line)
 
     def _differs_from_model(self, op: str, opset: int) -> bool:
         """A function may import another opset than the model does."""

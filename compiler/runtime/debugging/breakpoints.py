@@ -49,10 +49,9 @@ class Breakpoint:
     def selects(self, node: Node, file: Graph) -> bool:
         """A node also goes by the names and ops of the file's nodes that it came from."""
         known = [node, *own_origins(node, file)]
-        prefix = f"{(self.scope or '').strip('/')}/"
         return (
             (self.node is None or any(x.name == self.node for x in known))
-            and (self.scope is None or any(x.name.lstrip("/").startswith(prefix) for x in known))
+            and (self.scope is None or any(x.is_in(self.scope) for x in known))
             and (self.op is None or any(self.op in (x.op, x.op_type) for x in known))
         )
 

@@ -26,7 +26,7 @@ def _node_chips(sight: Sight, node: Node) -> list[Child]:
     return [
         breakpoint_chip(sight, "This node", Breakpoint(node=node.name)),
         breakpoint_chip(sight, f"Every {shortened(node.op_type, 20)}", Breakpoint(op=node.op_type)),
-        *_scope_chips(sight, node.name.rpartition("/")[0].strip("/")),
+        *_scope_chips(sight, node.scope),
     ]
 
 

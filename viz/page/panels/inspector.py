@@ -7,7 +7,7 @@ from dash import html
 from compiler.compilation.history import history_of
 from compiler.errors import PasslensError, counted
 from compiler.ir.control import BOOKKEEPING
-from compiler.ir.graph import CONTENTS, Graph
+from compiler.ir.graph import CONTENTS, SOURCE_LINES, Graph
 from compiler.ir.node import ABSENT, Node, ValueId
 from compiler.ir.ops import attrs_of
 from compiler.ir.printer import attribute_text
@@ -49,6 +49,7 @@ from viz.page.widgets import (
     rows,
     section,
     show_more,
+    small,
     toolbar,
 )
 
@@ -206,9 +207,13 @@ def _buffer(buffers: Buffers, value: ValueId) -> list[Child]:
 def _history(sight: Sight, node: Node) -> Child:
     stages = sight.compilation.progress.done[: sight.stage.index + 1]
     history = history_of(node, stages, sight.rewrite or None)
-    origins = rows(
-        [node_link(origin, stage="file") for origin in history.origins[: sight.view.rows]], len(history.origins)
-    )
+    lines = sight.source.graph.table(SOURCE_LINES)
+
+    def origin(of_file: Node) -> Child:
+        notes = (small(text) for text in (of_file.module, lines.get(of_file.id)) if text)
+        return html.Div([node_link(of_file, stage="file"), *notes])
+
+    origins = paged(sight.view, "origins", history.origins, origin)
     steps = [
         html.Li(
             [

@@ -163,9 +163,7 @@ def node_pins(sight: Sight, node: Node) -> Child:
     """The runtime keeps control flow and permutes to itself, and a constant runs nowhere."""
     if node.bodies or node.op == PERMUTE or not needs_backend(node):
         return None
-    parts = node.name.strip("/").split("/")
-    paths = ["/".join(parts[:depth]) for depth in range(len(parts) - 1, 0, -1)]
-    scopes = [pin_row(sight, "scopes", path, f"The scope {shortened(path, 36)}") for path in paths[:12]]
+    scopes = [pin_row(sight, "scopes", path, f"The scope {shortened(path, 36)}") for path in node.scopes[:12]]
     placed = sight.moment.after.table(PLACEMENTS).get(node.id)
     refusals = placed.refusals if placed else {}
     refused = [pin for pin in sight.view.lowering.pins.matching(node, sight.source.graph) if pin.backend in refusals]
