@@ -139,6 +139,7 @@ def parse_json_bytes(data: bytes, source: str, keeps_floats: bool = False, too_d
         rest = error.doc[error.pos : error.pos + 20].splitlines()
         cause = f"{error.msg.removesuffix(' at')} at {repr(rest[0]) if rest else 'the end'}"
         problem = f"line {error.lineno}, column {error.colno} is not valid JSON: {cause}"
+        problem = problem if error.doc.strip() else "it is empty"
     except UnicodeDecodeError:
         problem = "it is not text in UTF-8 or UTF-16"
     except RecursionError:

@@ -53,7 +53,7 @@ def test_all_problems_are_told_at_once_with_their_places(read):
 
 
 BROKEN = {
-    "empty": ("", "line 1, column 1 is not valid JSON: .* at the end"),
+    "empty": ("", "it is empty"),
     "syntax": ('{"version": 2,\n "title": "a" "b"}', "line 2, column 15 is not valid JSON: .* at '.b.}'"),
     "not an object": ("[]", "expected an object, but found a list"),
     "newer": ('{"version": 3, "new": 1}', r"version: this passlens reads version 2, but found 3\.$"),

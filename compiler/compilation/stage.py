@@ -44,8 +44,9 @@ class Stage:
         """The numbers, from 1, of the rewrites that changed each node, type and weight."""
         numbers: dict[Entry, list[int]] = {}
         for number, rewrite in enumerate(self.rewrites, 1):
-            for table, key, _, _ in rewrite.changes:
-                if table is NODES or table is TYPES or table is CONSTANTS:
+            for table, key, _, new in rewrite.changes:
+                # A shared weight goes with its last user, which is no step of the others.
+                if table is NODES or table is TYPES or (table is CONSTANTS and new is not None):
                     numbers.setdefault((table, key), []).append(number)
         return numbers
 

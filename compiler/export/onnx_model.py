@@ -19,14 +19,15 @@ from compiler.ir.lowered import PERMUTE
 from compiler.ir.names import NameSupply, unique_names
 from compiler.ir.node import ABSENT, MAIN, Body, BodyId, Node, ValueId
 from compiler.ir.ops import NO_OP, summarize_ops
+from compiler.ir.reloadable import Expanded
 from compiler.ir.types import UNKNOWN, TensorType, Type, as_tensor, refine
 from compiler.ir.verifier import verify
-from compiler.limits import MAX_FILE_BYTES
+from compiler.limits import MAX_FILE_BYTES, MAX_TENSOR_BYTES
 
 _OWN_DOMAINS = ("tf", "passlens")
-# Leaves room for the graph itself under protobuf's limit.
 # Shape inference cannot read external data.
 _FEWEST_EXTERNAL_BYTES = 1024
+# Leaves room for the graph itself under protobuf's limit.
 _MOST_INLINE_BYTES = MAX_FILE_BYTES - 2**27
 
 
@@ -39,6 +40,9 @@ def to_onnx(graph: Graph, declared: Mapping[str, Type] | None = None) -> ModelPr
     model.functions.extend(writer.function_proto(body) for body in graph.bodies.values() if body.is_function)
     if any(function.overload for function in model.functions):
         model.ir_version = max(model.ir_version, 10)
+    if sum(x.nbytes for x in graph.constants.values() if isinstance(x, Expanded)) > MAX_TENSOR_BYTES:
+        limit = f"the limit of {MAX_TENSOR_BYTES >> 30} GiB"
+        raise Unsupported(f"Written in full, the sparse and repeated constants would be over {limit}.")
     for value, tensor in graph.constants.items():
         model.graph.initializer.add().CopyFrom(tensor_proto(tensor, writer.names[value]))
     model.producer_name, model.producer_version = "passlens", version("passlens")

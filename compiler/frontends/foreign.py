@@ -27,6 +27,7 @@ CHECKPOINT = (
 )
 _CHECKPOINT_NAME = re.compile(r".*\.(index|data-[0-9]+-of-[0-9]+)")
 _BY_SUFFIX = {".tflite": _TFLITE, ".keras": _KERAS, ".h5": _KERAS, ".hdf5": _KERAS, ".pt": _PYTORCH, ".pth": _PYTORCH}
+_BY_SUFFIX[".json"] = "does not start as JSON does. Remove any comment or other text ahead of its first brace."
 
 
 def known_by_content(data: bytes | mmap) -> str | None:

@@ -105,9 +105,13 @@ class Editor(Graph):
             self.put(TYPES, value, type_)
         return value
 
-    def set_node(self, node: Node) -> None:
-        if len(self.nodes) >= MAX_NODES:
+    def expect_nodes(self, count: int) -> None:
+        """A reader tells how many are to come, and so is refused before it has made any."""
+        if len(self.nodes) + count > MAX_NODES:
             raise Unsupported(f"The graph is over the limit of {MAX_NODES:,} nodes.")
+
+    def set_node(self, node: Node) -> None:
+        self.expect_nodes(1)
         self.put(NODES, node.id, node)
 
     def set_body(self, body: Body) -> None:

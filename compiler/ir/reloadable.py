@@ -4,8 +4,10 @@ from collections.abc import Callable
 from threading import Lock
 from weakref import ref
 
+from compiler.errors import Unsupported
 from compiler.ir.dtypes import DType
 from compiler.ir.tensor import Array, Tensor
+from compiler.limits import MAX_EXPANDED_BYTES, MAX_TENSOR_BYTES
 
 _KEPT_BYTES = 2**27
 
@@ -26,6 +28,16 @@ class Reloadable(Tensor):
             self._in_use = ref(array)
         _latest.keep(array)
         return array
+
+
+class Expanded(Reloadable):
+    """A sparse tensor, or a splat, of which the file holds only a few elements."""
+
+    def _loaded(self) -> Array:
+        if MAX_EXPANDED_BYTES < self.nbytes <= MAX_TENSOR_BYTES:
+            limit = f"the limit of {MAX_EXPANDED_BYTES >> 30} GiB for a sparse or repeated constant"
+            raise Unsupported(f"A {self.type} tensor is over {limit}.")
+        return super()._loaded()
 
 
 class _Latest:

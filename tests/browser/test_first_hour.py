@@ -77,7 +77,7 @@ def test_a_models_text_stays_text_in_charts_lists_and_file_names(visit, tmp_path
         "Plotly.Fx.hover(document.querySelector('#drawer .js-plotly-plot'), [{curveNumber: 0, pointNumber: 0}])"
     )
     expect(page.locator("#drawer .hovertext")).to_contain_text("<b>%{y}</b>")
-    page.fill("#search", "evil")
+    page.fill("#search", "evil op:sin")
     expect(page.locator(".match").first).to_contain_text(name)
     page.locator(".match").first.click()
     with page.expect_download() as started:

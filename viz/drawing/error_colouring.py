@@ -11,8 +11,8 @@ from viz.drawing.palette import HEAT, Tone, blank_tone
 
 # Where the next colour begins.
 _STEPS = (1e-5, 1e-3, 1e-2, 1e-1)
-_EXACT = Tone("none", "#dff3e2", "#5fa874", place=-9)
-_INFINITE = Tone("NaN or another shape", "#e3c8ff", "#7b35c9", place=1)
+_EXACT = Tone("none", "#cfe3fb", "#4f7fc4", place=-9)
+_INFINITE = Tone("NaN or another shape", "#ddbdff", "#7b35c9", place=1)
 _UNKNOWN = blank_tone("not compared")
 
 

@@ -13,7 +13,7 @@ STATE_COLOUR = "#7a35c9"
 FLAG_COLOUR = "#8a5a00"
 CAPTURE_COLOUR, COURSE_COLOUR, TAKEN_COLOUR = "#0a8596", "#7d9640", "#1f62d0"
 _DIM_INK, _DIM_LINE = "#8b939f", "#d3d8df"
-INK, FAINT, LINE = "#1c2430", "#566170", "#7b8594"
+INK, FAINT, LINE = "#1c2430", "#4c5665", "#7b8594"
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"
 PLAIN_STYLE = "rounded,filled"
 _LOOKS = {
@@ -155,7 +155,7 @@ def cluster_attrs(box: Box) -> dict[str, str]:
         "tooltip": tooltip(box.tooltip),
         "labeljust": "l",
         "style": "rounded,filled",
-        "fillcolor": "#5661700d",
+        "fillcolor": "#56617007",
         "color": "#c3cad4",
         "margin": "10",
     }

@@ -20,9 +20,10 @@ class Tone:
     line: str
 
 
-_BLUE, _VIOLET, _TEAL = ("#d6e6ff", "#5b8bd9"), ("#e7dcff", "#9277d4"), ("#cdf1ec", "#3fa396")
-_SAND, _PINK, _LIME = ("#ffeccc", "#cf9f4d"), ("#fddcec", "#cf74a1"), ("#e6f3c8", "#8ca848")
-_GREY, _WHITE = ("#eceff3", "#9aa4b1"), ("#ffffff", "#8791a0")
+# The fills differ in lightness too, so that they stay apart for the colour-blind.
+_BLUE, _VIOLET, _TEAL = ("#b0ceff", "#4a7bcb"), ("#cfc5e2", "#8469c6"), ("#92f3fb", "#2f96a3")
+_SAND, _PINK, _LIME = ("#ffd58f", "#c08c33"), ("#f1bbce", "#c46091"), ("#e5fec2", "#82a03c")
+_GREY, _WHITE = ("#e3e5e8", "#949ca8"), ("#ffffff", "#8791a0")
 
 # ONNX's and TensorFlow's names together, so that a node keeps its colour when it is translated.
 _FAMILIES = {
@@ -70,7 +71,7 @@ PERMUTE_TONE = Tone("permute", "#e6dcff", "#5b3fc4", place=1)
 BOOKKEEPING_TONE = Tone("bookkeeping", "#f7f5ee", "#8a8266", place=1)
 # Fills and lines from cool to hot. Each is darker than the last, so the order shows without the hues.
 HEAT = (
-    ("#fffbea", "#cfc08a"),
+    ("#fff9e0", "#cfc08a"),
     ("#ffedb8", "#d4ab45"),
     ("#ffd9a0", "#d98a2b"),
     ("#ffc19a", "#cc5f1e"),

@@ -10,11 +10,11 @@ from viz.drawing.colourings import Colouring
 from viz.drawing.palette import HEAT, Tone, blank_tone
 
 # The worst has the lowest place.
-_NAN = Tone("NaN", "#ffb3c4", "#c2184b", place=-9)
-_INFINITY = Tone("infinity", "#e3c8ff", "#7b35c9", place=-8)
-_ZEROS = Tone("all zeros", "#cfe0f7", "#4f7fc4", place=-2)
-_FINE = Tone("fine", "#dff3e2", "#5fa874", place=-1)
-_NO_NUMBERS = Tone("no numbers", "#eceff3", "#9aa4b1", place=1)
+_NAN = Tone("NaN", "#ffb8b8", "#c2184b", place=-9)
+_INFINITY = Tone("infinity", "#ddbdff", "#7b35c9", place=-8)
+_ZEROS = Tone("all zeros", "#cfe3fb", "#4f7fc4", place=-2)
+_FINE = Tone("fine", "#e3fbd4", "#5fa874", place=-1)
+_NO_NUMBERS = Tone("no numbers", "#e3e5e8", "#9aa4b1", place=1)
 _NOT_SEEN = blank_tone("not seen")
 # Where the next colour begins. The last is float16's largest number.
 _MAGNITUDES = (0.001, 1, 100, 65504)

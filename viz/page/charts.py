@@ -11,6 +11,8 @@ from viz.page.widgets import Child
 
 BLUE, ORANGE, RED = "#5b8bd9", "#d98a2b", "#d6455a"
 _GREY = "#8791a0"
+# For the lines of one chart, after Okabe and Ito.
+SERIES = ("#3d8fd1", "#e69f00", "#009e73", "#cc79a7", "#c4510a", "#8fd3f7")
 _HEIGHT = 110
 TOOLTIP = {"bgcolor": "#1c2430", "bordercolor": "#8791a0", "font": {"color": "#fff", "size": 11}, "align": "left"}
 

@@ -1,7 +1,7 @@
 """An ONNX model as stage 0."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -116,7 +116,8 @@ class _Reader:
         name = qualified_op(_domain(proto.domain), text(proto.name))
         self._graph.set_body(Body(body, name, inputs, outputs, is_function=True, attrs=attrs))
 
-    def _read_nodes(self, protos: Iterable[NodeProto], body: BodyId, scope: Scope, opset: int) -> None:
+    def _read_nodes(self, protos: Sequence[NodeProto], body: BodyId, scope: Scope, opset: int) -> None:
+        self._graph.expect_nodes(len(protos))
         # Outputs first, since files are not always in topological order.
         defined = [(proto, tuple(self._define(x, scope) if x else ABSENT for x in proto.output)) for proto in protos]
         for position, (proto, outputs) in enumerate(defined):

@@ -10,7 +10,7 @@ from compiler.errors import MissingWeights
 from compiler.files import is_inside
 from compiler.frontends.onnx.parts import text
 from compiler.ir.dtypes import DType
-from compiler.ir.reloadable import Reloadable
+from compiler.ir.reloadable import Expanded, Reloadable
 from compiler.ir.tensor import Array, Tensor
 from compiler.limits import MAX_RANK
 
@@ -51,7 +51,7 @@ def read_sparse(proto: SparseTensorProto, read_part: Callable[[TensorProto], Ten
         return array
 
     missing = values.missing or (indices.missing if values.size else None)
-    return Tensor(values.dtype, shape, None if missing else dense, missing)
+    return Tensor(values.dtype, shape, None, missing) if missing else Expanded(values.dtype, shape, dense)
 
 
 def _external(proto: TensorProto, declared: Tensor, model_file: Path | None) -> Tensor:

@@ -70,6 +70,7 @@ class _Reader:
         self._spare_outputs = MAX_NODES
 
     def read(self, name: str) -> Graph:
+        self._graph.expect_nodes(len(self._graph_def.node) + sum(len(x.node_def) for x in self._functions.values()))
         self._graph.put(OPSETS, "", WORKING_OPSET)
         self._graph.set_body(Body(MAIN, name))
         self._graph.put(PRODUCER, MAIN, self._graph_def.versions.producer)

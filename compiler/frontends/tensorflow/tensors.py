@@ -11,10 +11,12 @@ from tensorboard.compat.proto.types_pb2 import DataType
 
 from compiler.ir.dtypes import DType
 from compiler.ir.node import attribute
+from compiler.ir.reloadable import Expanded
 from compiler.ir.tensor import Array, Tensor
 from compiler.ir.types import ResourceType, Shape, TensorType, Type
-from compiler.limits import MAX_RANK
+from compiler.limits import MAX_FILE_BYTES, MAX_RANK
 
+_FEW_ELEMENTS = 2**16
 # The integers that hold quantized values.
 _STORAGE = {
     "qint8": DType.INT8,
@@ -81,7 +83,11 @@ def read_tensor(proto: TensorProto) -> Tensor | str:
     shape = TensorType(dtype, read_shape(proto.tensor_shape)).static_shape
     if shape is None:
         return Tensor(dtype, (), None, f"its shape is not a list of at most {MAX_RANK} sizes.")
-    return Tensor(dtype, shape, partial(_decode, proto, dtype, math.prod(shape)))
+    size = math.prod(shape)
+    # To ask for `tensor_content` would copy it, but no file holds more than its own limit. Zeros take no memory.
+    is_listed = dtype in ELEMENT_FIELDS and 0 < len(getattr(proto, ELEMENT_FIELDS[dtype])) < size - _FEW_ELEMENTS
+    is_splat = is_listed or size * dtype.numpy.itemsize > MAX_FILE_BYTES
+    return (Expanded if is_splat else Tensor)(dtype, shape, partial(_decode, proto, dtype, size))
 
 
 def _decode(proto: TensorProto, dtype: DType, size: int) -> Array:

@@ -129,7 +129,7 @@ def _reason_to_keep(b: Rewriter, node: Node, operands: list[Tensor], results: li
 def _depth_if_deferred(b: Rewriter, node: Node, operands: list[Tensor], results: list[TensorType]) -> int:
     """As `Reloadable.depth`, or 0 to compute it now. Only ops that no data can make fail are put off."""
     biggest = max(operands, key=lambda tensor: tensor.nbytes)
-    is_big = isinstance(biggest, Reloadable) and biggest.nbytes > b.settings.max_fold_bytes
+    is_big = type(biggest) is Reloadable and biggest.nbytes > b.settings.max_fold_bytes
     if not (is_big and node.op in _DEFERRED_OPS and results[0].size is not None and results[0].dtype):
         return 0
     depth = 1 + max(tensor.depth for tensor in operands if isinstance(tensor, Reloadable))

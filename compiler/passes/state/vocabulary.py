@@ -67,4 +67,7 @@ def _number(field: str, is_float: bool) -> float:
         raise ValueError(f"{field!r} is no number")
     if is_float:
         return float.fromhex(field) if "x" in field.lower() else float(field)
-    return int(field)
+    try:
+        return int(field)
+    except ValueError:
+        raise ValueError(f"{field!r} is no whole number") from None

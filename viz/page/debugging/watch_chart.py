@@ -7,11 +7,10 @@ from typing import Any
 from dash import dcc, html
 
 from compiler.runtime.debugging.series import Sample
-from viz.page.charts import BLUE, ORANGE, RED, figure, whole_numbers
+from viz.page.charts import BLUE, ORANGE, RED, SERIES, figure, whole_numbers
 from viz.page.ids import Ids
 from viz.page.widgets import Child, small
 
-_COLOURS = (BLUE, "#3fa396", "#9277d4", "#8ca848", "#cf74a1", "#8791a0")
 _HEIGHT = 130
 
 
@@ -19,7 +18,7 @@ def lines_of(samples: Sequence[Sample]) -> dict[str, list[float | None]]:
     """Each element if there are few, or else their range. What is not finite leaves a gap."""
     sizes = {None if x.elements is None else len(x.elements) for x in samples}
     lines: dict[str, list[Any]]
-    if len(sizes) == 1 and (size := sizes.pop()) and size <= len(_COLOURS):
+    if len(sizes) == 1 and (size := sizes.pop()) and size <= len(SERIES):
         lines = {f"[{i}]" * (size > 1): [(x.elements or ())[i] for x in samples] for i in range(size)}
     else:
         lines = {
@@ -67,7 +66,7 @@ def watch_chart(samples: Sequence[Sample], run: int, shown: tuple[int, ...] | No
         return None
     titles = [_title(x, samples[0].run != run) for x in samples]
     clicks = [f"iteration={iteration_text(x.iteration)}" if x.run == run else "" for x in samples]
-    colours = [BLUE] * 3 if "mean" in lines else _COLOURS
+    colours = [BLUE] * 3 if "mean" in lines else SERIES
     traces: list[dict[str, Any]] = [
         {"type": "scatter", "x": places, "y": line, "text": titles, "customdata": clicks}
         | {"mode": "lines+markers", "hovertemplate": f"%{{text}}: {label} %{{y:.6g}}<extra></extra>"}

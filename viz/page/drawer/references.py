@@ -10,7 +10,7 @@ from compiler.ir.node import ValueId
 from compiler.runtime.buffers import MAX_COUNT_CHANGES
 from viz.drawing.wording import shortened
 from viz.page.buffer_counts import Count, Life, lives_by_tensor, lives_of
-from viz.page.charts import BLUE, ORANGE, RED, plain, whole_numbers
+from viz.page.charts import RED, SERIES, plain, whole_numbers
 from viz.page.drawer.parts import AS_IT_IS, click_on, linked_chart, nothing, other_split_note, page, without_run
 from viz.page.jobs import Record
 from viz.page.sight import Sight
@@ -20,7 +20,6 @@ BUFFERS_PER_PAGE = 40
 # More would merge into one block. A buffer that a loop carries changes in every iteration.
 MOST_POINTS = 160
 _MOST_LABELLED, _MOST_SPELLED = 8, 6
-_COLOURS = (BLUE, ORANGE, "#3aa675", "#9a6fd0")
 
 
 def references(sight: Sight) -> list[Child]:
@@ -122,7 +121,7 @@ def _chart(sight: Sight, record: Record, lives: Sequence[tuple[ValueId, Life]], 
         points = [point for own, life in lives if own == value for point in (*life, None)]
         name = plain(shortened(record.graph.names[value], 40))
         traces.append(
-            _line(points, _COLOURS[place % len(_COLOURS)], labelled)
+            _line(points, SERIES[place % len(SERIES)], labelled)
             | {
                 "hovertext": [x and f"{plain(_changer(x))}<br>leaves {name} at {x.references}" for x in points],
                 "customdata": [clicks[x.node.id] if x and x.node else "" for x in points],

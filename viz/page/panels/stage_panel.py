@@ -15,6 +15,7 @@ from compiler.ir.node import MAIN, Node, ValueId, held_constant
 from compiler.ir.ops import summarize_ops
 from compiler.ir.parts import body_title
 from compiler.ir.record import Refusal, Rewrite
+from compiler.passes.inline import inline
 from compiler.passes.state.hazards import HAZARDS
 from compiler.passes.to_tensorflow import FOR_TENSORFLOW
 from compiler.passes.translate import translate_tensorflow
@@ -71,6 +72,7 @@ def _file(sight: Sight) -> list[Child]:
         heading(source.name, sight.stage.description),
         callout(sample.look_at) if sample and not sight.view.tour else None,
         *_problems(sight),
+        _way_into_functions(sight),
         facts([("Format", source.format), *source.details.items(), ("Constants", weights), *stateful]),
         section("Inputs", _values(sight, "inputs", entry.feeds)),
         section(
@@ -96,6 +98,16 @@ def _file(sight: Sight) -> list[Child]:
             facts((key, shortened(text, 200)) for key, text in list(graph.table(METADATA).items())[:_MOST_METADATA]),
         ),
     ]
+
+
+def _way_into_functions(sight: Sight) -> Child:
+    """A SavedModel's main graph is hardly more than a few calls."""
+    graph = sight.source.graph
+    inside = sum(len(graph.index.members.get(body.id, ())) for body in graph.bodies.values() if body.is_function)
+    if 2 * inside <= len(graph.nodes) or sight.is_listing:
+        return None
+    go = link("See them inlined", does("go_to", stage=inline.name))
+    return callout(["Most nodes lie in functions. ", go, ", or double-click a call."])
 
 
 def _values(sight: Sight, kind: str, values: Mapping[str, ValueId]) -> Child:
