@@ -71,9 +71,9 @@ PERMUTE_TONE = Tone("permute", "#e6dcff", "#5b3fc4", place=1)
 BOOKKEEPING_TONE = Tone("bookkeeping", "#f7f5ee", "#8a8266", place=1)
 # Fills and lines from cool to hot. Each is darker than the last, so the order shows without the hues.
 HEAT = (
-    ("#fff9e0", "#cfc08a"),
-    ("#ffedb8", "#d4ab45"),
-    ("#ffd9a0", "#d98a2b"),
+    ("#fff6d8", "#cfc08a"),
+    ("#ffe9ae", "#d4ab45"),
+    ("#ffd596", "#d98a2b"),
     ("#ffc19a", "#cc5f1e"),
     ("#fca99b", "#a82a1b"),
 )
