@@ -113,7 +113,7 @@ class _Verification:
 
     def with_negative_inputs(self, node_gaps: bool) -> VerifyReport | None:
         """Made-up floats are all positive, which hides many a fault. None if other signs show none, or do not suit."""
-        if (inputs := with_both_signs(self._bench)) is None:
+        if (inputs := with_both_signs(self._bench, self._baseline.outputs)) is None:
             return None
         try:
             again = _Verification(self._compilation, replace(self._bench.trial, inputs=inputs))

@@ -72,3 +72,9 @@ def storable(array: Array) -> Array:
     if dtype is DType.STRING:
         return as_text(array).astype(str)
     return array if dtype is None else array.astype(dtype.storable.numpy, copy=False)
+
+
+def bytes_in(value: RunValue) -> int:
+    if isinstance(value, list):
+        return sum(map(bytes_in, value))
+    return value.nbytes if isinstance(value, np.ndarray | np.generic) else 0

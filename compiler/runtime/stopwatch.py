@@ -4,9 +4,6 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-import numpy as np
-
-from compiler.backends.base import RunValue
 from compiler.ir.control import captured_value
 from compiler.ir.graph import Graph
 from compiler.ir.lowered import PERMUTE, PLACEMENTS, bytes_of
@@ -14,6 +11,7 @@ from compiler.ir.node import ABSENT, Node, NodeId, ValueId
 from compiler.lowering.estimates import op_key, transfer_key
 from compiler.lowering.exec_time import Key
 from compiler.lowering.plan import Job
+from compiler.runtime.arrays import bytes_in
 from compiler.runtime.events import Event, JobFinished, JobStarted, ModelStarted, OperationFinished
 
 # Of a job in a loop, only the first few times of each run count.
@@ -55,7 +53,7 @@ class Stopwatch:
                 self._calls.clear()
             case JobStarted() if not event.job.is_control:
                 self.running = event.job
-                self._input_sizes = {x: _bytes_in(event.frame.buffers[x].data) for x in event.job.sequence.inputs}
+                self._input_sizes = {x: bytes_in(event.frame.buffers[x].data) for x in event.job.sequence.inputs}
             case JobFinished() if not event.job.is_control:
                 self.running = None
                 self._finished(event)
@@ -73,7 +71,7 @@ class Stopwatch:
         self._calls[node.id] += 1
         if self._calls[node.id] > _MOST_TIMES_PER_RUN:
             return
-        sizes = self._input_sizes | {value: _bytes_in(held) for value, held in event.outputs.items()}
+        sizes = self._input_sizes | {value: bytes_in(held) for value, held in event.outputs.items()}
         size = sum(sizes[x] if x in sizes else self._static_bytes(x) for x in (*node.inputs, *node.outputs))
         self.node_sizes.setdefault(node.id, size)
         for value, own in sizes.items():
@@ -104,9 +102,3 @@ class Stopwatch:
     def _static_bytes(self, value: ValueId) -> int:
         """Of a weight, or of an output that nothing reads."""
         return 0 if value == ABSENT else bytes_of(self._graph, value) or 0
-
-
-def _bytes_in(value: RunValue) -> int:
-    if isinstance(value, list):
-        return sum(map(_bytes_in, value))
-    return value.nbytes if isinstance(value, np.ndarray | np.generic) else 0

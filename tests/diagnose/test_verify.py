@@ -59,6 +59,15 @@ def test_made_up_inputs_turn_negative_only_if_the_model_allows_it():
     assert verified(rooted, abs_as_relu).verdict == "clean"
 
 
+@pytest.mark.parametrize(("repeats", "verdict"), [(10, "fault"), (100_000, "clean")])
+def test_negative_inputs_are_not_followed_where_they_blow_the_outputs_up(repeats, verdict):
+    text = f"""g (float[8] x) => (float[?] y) <float zero = {{0}}, int64[1] one = {{1}}, int64 many = {{{repeats}}}> {{
+      below = Less (x, zero)  flags = Cast <to = 7> (below)  count = ReduceSum (flags)
+      more = Mul (count, many)  times = Add (more, one)  size = Abs (x)  y = Tile (size, times)
+    }}"""
+    assert verified(model_of(text), abs_as_relu).verdict == verdict
+
+
 def test_a_fault_inside_a_loop_is_blamed_on_the_inner_node():
     text = """g (float[4] x) => (float[4] y) <int64 turns = {3}> {
       y = Loop (turns, "", x) <body = step (int64 i, bool go, float[4] v) => (bool again, float[4] next) {
