@@ -146,7 +146,7 @@ def test_opening_by_sample_path_and_upload_and_a_bad_file_loses_nothing(visit, t
     (tmp_path / "two.onnx").write_bytes(transformer.build())
     (tmp_path / "empty.onnx").touch()
     page = visit()
-    page.get_by_role("button", name="Small CNN").click()
+    page.get_by_role("button", name="Where did this node come from?").click()
     expect(page.locator("#model-title")).to_contain_text("cnn.pb")
 
     page.keyboard.press("o")
@@ -237,7 +237,7 @@ def test_back_undoes_a_jump_and_a_change_of_model(visit):
     page = settle(visit("?model=sample:cnn"))
     go_to(page, "fuse")
     page.get_by_role("button", name="Samples").click()
-    page.click("[role=menuitem][data-value='sample:loop']")
+    page.click("[role=menuitem][data-value='loop']")
     expect(box(page, "descend")).to_be_visible()
     for move, stage in ((page.go_back, "fuse"), (page.go_back, "file"), (page.go_forward, "fuse")):
         move()
