@@ -258,7 +258,7 @@
     const mayDebug = view?.hasModel && !view.isPipeline && !isTyping && !event.altKey && !document.querySelector("[role=dialog], [role=menu]");
     const command = mayDebug && window.passlensDebug.actionOfKey(event);
     if (command) return press(event, command);
-    const walk = view?.hasModel && window.passlensWalking.actionOfKey(event);
+    const walk = view?.hasModel && (window.passlensCharts.actionOfKey(event) ?? window.passlensWalking.actionOfKey(event));
     if (walk) return walk === true ? event.preventDefault() : press(event, walk);
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.closest(".search")) return onSearchKey(event);
@@ -373,28 +373,13 @@
     if (view.hasStepped && answered < view.answered) setProps("inquiry-state", { data: String(Date.now()) });
   }
 
-  // A bar or a point carries an action and its key.
   function clickChart(click, id) {
-    const [kind, value] = click?.points[0]?.customdata?.split(" ") ?? [];
-    if (!value) return;
+    const { actionOfCell, actionOfPoint } = window.passlensCharts;
+    const action = (id === "slice-chart" ? actionOfCell : actionOfPoint)(click?.points[0]);
+    if (!action) return;
     setProps(id, { clickData: null }); // so that the same bar can be clicked again
-    send({ kind, value });
+    perform(action);
   }
 
-  // A cell of a heat map or an image leads to its element in the table.
-  function clickSlice(click) {
-    const point = click?.points[0];
-    if (!point) return;
-    const axes = Object.entries(document.querySelector(".slice").dataset).filter(([, name]) => name);
-    send({ kind: "set_lens", value: ["mode=table", ...axes.map(([axis, name]) => `${name}=${Math.floor(point[axis])}`)].join(";") });
-  }
-
-  function clickWatch(click) {
-    const value = click?.points[0]?.customdata;
-    if (!value) return;
-    setProps("watch-chart", { clickData: null });
-    send({ kind: "set_lens", value });
-  }
-
-  window.dash_clientside = { ...window.dash_clientside, passlens: { showParts, showView, showDrawing, followWork, checkPanel, clickChart, clickSlice, clickWatch } };
+  window.dash_clientside = { ...window.dash_clientside, passlens: { showParts, showView, showDrawing, followWork, checkPanel, clickChart } };
 })();

@@ -50,6 +50,23 @@ def test_the_keyboard_selects_folds_and_enters(visit):
     expect(page.locator("#crumbs")).to_contain_text("descend/body")
 
 
+def test_the_keyboard_goes_through_a_chart_and_chooses_a_bar(visit):
+    page = settle(visit("?model=sample:cnn&dim=image.0=1&sequences=node&stage=plan_memory&drawer=memory"))
+    chart, stage = page.locator("#drawer .walkable"), page.get_attribute("#graph", "data-stage")
+    expect(chart.locator(".bars .point").first).to_be_attached()
+    chart.focus()
+    page.keyboard.press("ArrowRight")
+    expect(chart.locator(".hovertext")).to_contain_text("conv1/BiasAdd")
+    page.keyboard.press("ArrowRight")
+    expect(chart.locator(".hovertext")).to_contain_text("conv1/Relu")
+    page.keyboard.press("Enter")
+    expect(page.locator("#panel")).to_contain_text("conv1/Relu")
+    page.keyboard.press("Escape")
+    expect(chart.locator(".hovertext")).to_have_count(0)
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#graph")).to_have_attribute("data-stage", str(int(stage) - 1))
+
+
 def test_another_host_takes_its_token_from_the_printed_address(visit):
     server = passlens.ui("sample:cnn", host="127.0.0.2", port=0, browser=False, block=False)
     try:

@@ -184,12 +184,10 @@ def connect(app: Dash, workspace: Workspace) -> None:
         return {Ids.MATCHES: matches(sight_of(stored), query or "")}
 
     app.clientside_callback(ClientsideFunction("passlens", "showParts"), Input(Ids.FOUND, "data"))
-    for chart in (Ids.CHART, Ids.ERROR_CHART, Ids.LAYER_CHART):
+    for chart in (Ids.CHART, Ids.ERROR_CHART, Ids.LAYER_CHART, Ids.SLICE_CHART, Ids.WATCH_CHART):
         app.clientside_callback(
             ClientsideFunction("passlens", "clickChart"), Input(chart, "clickData"), State(chart, "id")
         )
-    app.clientside_callback(ClientsideFunction("passlens", "clickSlice"), Input(Ids.SLICE_CHART, "clickData"))
-    app.clientside_callback(ClientsideFunction("passlens", "clickWatch"), Input(Ids.WATCH_CHART, "clickData"))
     app.clientside_callback(ClientsideFunction("passlens", "checkPanel"), Input(Ids.PANELLED, "data"))
     app.clientside_callback(ClientsideFunction("passlens", "followWork"), Input(Ids.WORK, "data"))
     app.clientside_callback(

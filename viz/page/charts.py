@@ -28,6 +28,12 @@ def chart(title: Child, traces: Sequence[dict[str, Any]], height: int = _HEIGHT,
     return html.Div([html.Span(title, className="muted small"), graph])
 
 
+def walkable(graph: dcc.Graph, **style: Any) -> Child:
+    """For a chart whose points have actions as their `customdata`, which assets/charts.js offers to the keyboard."""
+    label: Any = {"aria-label": "A chart. The arrows go through its points, and Enter chooses one."}
+    return html.Div(graph, className="walkable", tabIndex=0, role="group", style=style, **label)
+
+
 def figure(traces: Sequence[dict[str, Any]], height: int | None = None, **axes: dict[str, Any]) -> Any:
     """`axes` holds further settings for `x` and `y`."""
     import plotly.graph_objects as go  # slow to import, and the first view has no chart

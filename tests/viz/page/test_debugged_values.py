@@ -81,9 +81,9 @@ def test_the_chart_counts_what_changes(places, want):
 
 def test_the_chart_marks_what_is_not_finite_and_leads_only_into_this_run():
     samples = [sample([1, 2], (0,)), sample([1, np.nan], (0,), 1), sample([1, 2], (1,), 1)]
-    *lines, faults = watch_chart(samples, 1, None).children[0].figure.data
+    *lines, faults = watch_chart(samples, 1, None).children[0].children.figure.data
     assert (faults.x, faults.text) == ((1,), ("run 2, iteration 0: 1 NaN",))
-    assert lines[0].customdata == ("", "iteration=0", "iteration=1")
+    assert lines[0].customdata == ("", "set_lens iteration=0", "set_lens iteration=1")
 
 
 def test_the_arrows_visit_the_iterations_that_a_thinned_series_skips():

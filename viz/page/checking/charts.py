@@ -11,7 +11,7 @@ from compiler.diagnose.compare_report import LayerError, TensorError
 from compiler.diagnose.verify_report import StageError
 from viz.drawing.error_colouring import error_text
 from viz.drawing.wording import short_path
-from viz.page.charts import BLUE, ORANGE, RED, TOOLTIP, figure, plain
+from viz.page.charts import BLUE, ORANGE, RED, TOOLTIP, figure, plain, walkable
 from viz.page.ids import Ids
 from viz.page.widgets import Child
 
@@ -64,7 +64,7 @@ class LogScale:
 def _linked(id_: Ids, traces: Sequence[dict[str, Any]], height: int, axes: dict[str, Any], **layout: Any) -> Child:
     plot = figure(traces, height, **axes).update_layout(hoverlabel=TOOLTIP, barmode="overlay", **layout)
     config: Any = {"displayModeBar": False, "showTips": False}
-    return dcc.Graph(id=id_, figure=plot, config=config, style={"height": height}, className="errors")
+    return walkable(dcc.Graph(id=id_, figure=plot, config=config, style={"height": height}, className="errors"))
 
 
 def _tips(tips: Iterable[Sequence[str]]) -> dict[str, Any]:

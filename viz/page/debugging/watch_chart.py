@@ -7,7 +7,7 @@ from typing import Any
 from dash import dcc, html
 
 from compiler.runtime.debugging.series import Sample
-from viz.page.charts import BLUE, ORANGE, RED, SERIES, figure, whole_numbers
+from viz.page.charts import BLUE, ORANGE, RED, SERIES, figure, walkable, whole_numbers
 from viz.page.ids import Ids
 from viz.page.widgets import Child, small
 
@@ -59,13 +59,13 @@ def _title(sample: Sample, names_run: bool) -> str:
 
 
 def watch_chart(samples: Sequence[Sample], run: int, shown: tuple[int, ...] | None) -> Child:
-    """A click on a point of this `run` shows its iteration: see assets/page.js."""
+    """A click on a point of this `run` shows its iteration."""
     lines, (places, unit) = lines_of(samples), places_of(samples)
     faults = list(map(fault_text, samples))
     if not any(faults) and all(y is None for line in lines.values() for y in line):
         return None
     titles = [_title(x, samples[0].run != run) for x in samples]
-    clicks = [f"iteration={iteration_text(x.iteration)}" if x.run == run else "" for x in samples]
+    clicks = [f"set_lens iteration={iteration_text(x.iteration)}" if x.run == run else "" for x in samples]
     colours = [BLUE] * 3 if "mean" in lines else SERIES
     traces: list[dict[str, Any]] = [
         {"type": "scatter", "x": places, "y": line, "text": titles, "customdata": clicks}
@@ -86,7 +86,7 @@ def watch_chart(samples: Sequence[Sample], run: int, shown: tuple[int, ...] | No
     for place in [at for at, x in zip(places, samples, strict=True) if (x.run, x.iteration) == (run, shown)][:1]:
         plot.add_shape(type="line", x0=place, x1=place, y0=0, y1=1, yref="paper", line={"color": ORANGE, "width": 1})
     graph = dcc.Graph(id=Ids.WATCH_CHART, figure=plot, config={"displayModeBar": False}, style={"height": _HEIGHT})
-    return html.Div([graph, small(_key(samples, lines, unit, bool(broken)))])
+    return html.Div([walkable(graph), small(_key(samples, lines, unit, bool(broken)))])
 
 
 def _markers(samples: Sequence[Sample], colour: str) -> dict[str, Any]:

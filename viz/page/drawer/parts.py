@@ -10,7 +10,7 @@ from compiler.ir.lowered import DEVICES, PERMUTE
 from compiler.ir.node import Node
 from viz.drawing.palette import PERMUTE_TONE, Tone, backend_tone
 from viz.drawing.scopes import subgraph_key
-from viz.page.charts import TOOLTIP, figure, plain
+from viz.page.charts import TOOLTIP, figure, plain, walkable
 from viz.page.identity import id_in
 from viz.page.ids import Ids
 from viz.page.jobs import Running
@@ -47,7 +47,8 @@ def linked_chart(traces: Sequence[dict[str, Any]], by_row: bool = False, **axes:
         bargap=0.25,
     )
     config: Any = {"displayModeBar": False, "showTips": False}
-    return dcc.Graph(id=Ids.CHART, figure=plot, config=config, responsive=True, style={"height": "100%"})
+    graph = dcc.Graph(id=Ids.CHART, figure=plot, config=config, responsive=True, style={"height": "100%"})
+    return walkable(graph, height="100%")
 
 
 def bars(tone: Tone, tips: Sequence[Sequence[str]], hatched: bool = False, **data: Any) -> dict[str, Any]:

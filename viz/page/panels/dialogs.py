@@ -15,7 +15,7 @@ _KEYS = {
     "↑ ↓": "Select the box above or below",
     "Enter": "Open or close the selected scope, or enter the selected node's body",
     "Ctrl ← ↑ → ↓": "Pan",
-    "Tab": "Go to the next control. Esc leads back to the drawing.",
+    "Tab": "Go to the next control. In a chart, use the arrows and Enter. Esc leads back to the drawing.",
     "G, Shift G": "Next or previous node that this step changed",
     "/": "Search",
     "N": "Focus on the selection's neighbourhood",

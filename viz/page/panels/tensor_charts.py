@@ -134,7 +134,7 @@ def _plot(array: Array, cut: Cut, picture: Picture, traces: list[dict[str, Any]]
 
 
 def _framed(array: Array, cut: Cut, picture: Picture, traces: list[dict[str, Any]], what: str) -> Child:
-    """A click leads to the table: see assets/page.js."""
+    """A click leads to the table: see assets/charts.js."""
     height = min(230, max(80, 24 * len(cut.plane(array)) + 30)) if traces[0]["type"] == "heatmap" else 230
     plot = _plot(array, cut, picture, traces, height)
     graph = dcc.Graph(id=Ids.SLICE_CHART, figure=plot, config={"displayModeBar": False}, style={"height": height})
