@@ -78,6 +78,8 @@ class _Parser:
                 else []
             )
             self._opsets = dict(pairs)
+            if self._opsets.get("", 1) < 1:
+                raise tokens.error("ONNX's opsets begin at 1")
         elif tokens.accept("graph"):
             self._begin(tokens, Body(MAIN, "main" if tokens.peek() == "(" else tokens.name()))
         elif tokens.accept("function"):

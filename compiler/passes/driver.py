@@ -9,6 +9,8 @@ from functools import cache, cached_property
 from threading import Event
 from typing import Any
 
+from onnx import defs
+
 from compiler.errors import BadInput, Cancelled, CompilerBug, Unsupported
 from compiler.inference.facts import Facts
 from compiler.ir.builder import Value
@@ -125,19 +127,22 @@ class Gate:
             pending.extendleft(reversed(again))
 
     def admits(self, rules: Sequence[Rule]) -> bool:
-        """Whether the model is new enough for rules that read ONNX's ops as the working opset defines them.
+        """Whether the model suits rules that read ONNX's ops as the working opset defines them.
 
-        Where the whole model or a pinned node is too old, each rule that would have been tried says so, once.
+        Where the model or a pinned node does not, each rule that would have been tried says so, once.
         """
-        is_raised = self.graph.opsets.get("", 0) >= WORKING_OPSET
+        newest = defs.onnx_opset_version()
+        is_known = WORKING_OPSET <= self.graph.opsets.get("", 0) <= newest
         silent = list(rules)
         for node in self.graph.nodes.values():
-            if not node.domain and (node.pinned_opset or not is_raised):
-                reason = f"{node.name!r} is at opset {self.graph.opset_of(node)}, and the rule needs {WORKING_OPSET}"
+            if not node.domain and (node.pinned_opset or not is_known):
+                opset = self.graph.opset_of(node)
+                needed = f"at most {newest}" if (opset or 0) > newest else WORKING_OPSET
+                reason = f"{node.name!r} is at opset {opset}, and the rule needs {needed}"
                 for rule in [rule for rule in silent if rule.applies_to(node.op_type)]:
                     self.decline(rule.function, node, reason)
                     silent.remove(rule)
-        return is_raised
+        return is_known
 
     def attempt(self, function: Callable[..., Outcome], node: Node, *args: Any, facts: Facts | None = None) -> bool:
         """Try a rule's function at one node, and tell whether it fired. A pass that plans ahead gives it `args`."""

@@ -18,7 +18,7 @@ from onnx import (
     ValueInfoProto,
 )
 
-from compiler.errors import Unsupported
+from compiler.errors import BadInput, Unsupported
 from compiler.frontends.onnx.parts import read_type, text
 from compiler.frontends.onnx.pytorch import read_notes
 from compiler.frontends.onnx.weights import read_sparse, read_tensor
@@ -60,7 +60,10 @@ def _domain(name: str) -> str:
 
 
 def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in imports}
+    opsets = {_domain(entry.domain): entry.version for entry in imports}
+    if opsets.get("", 1) < 1:
+        raise BadInput(f"The model names opset {opsets['']}, but ONNX's begin at 1, so its ops have no meaning.")
+    return opsets
 
 
 class _Reader:

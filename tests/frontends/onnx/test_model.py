@@ -7,6 +7,7 @@ import passlens
 from compiler.ir.verifier import FaultKind
 from compiler.limits import MAX_NESTING
 from passlens import BadInput, Unsupported
+from sample_models import transformer
 from tests.support.onnx_text import assert_runs_like_runtime, compiled, model_of
 
 CHAIN = "g (float[2] x) => (float[2] y) { a = Neg(x) y = Exp(a) }"
@@ -27,6 +28,26 @@ def test_an_opset_from_the_future_opens_but_is_not_run():
     assert compilation.failure is None
     with pytest.raises(Unsupported, match="opset 999 is newer"):
         compilation.run()
+
+
+@pytest.mark.parametrize("opset", [999, 2**63 - 1])
+def test_no_rule_guesses_what_the_ops_of_a_future_opset_mean(opset):
+    model = onnx.load_from_string(transformer.build())
+    model.opset_import[0].version = opset
+    compilation = compiled(model)
+    fuse = compilation.stage("fuse")
+    assert compilation.failure is None and not fuse.rewrites
+    assert f"is at opset {opset}, and the rule needs at most" in fuse.refusals[0].reason
+
+
+@pytest.mark.parametrize("opset", [0, -1])
+def test_an_opset_before_the_first_is_bad_input(opset):
+    model = model_of(CHAIN)
+    model.opset_import[0].version = opset
+    with pytest.raises(BadInput, match=f"names opset {opset}"):
+        passlens.load(model)
+    with pytest.raises(BadInput, match="begin at 1"):
+        passlens.parse_graph(f'opsets ""={opset}\ngraph(%x: f32[2]):\n  return %x')
 
 
 def test_nodes_may_be_unsorted_unnamed_or_share_a_name():
