@@ -53,14 +53,21 @@ def _enclosing(graph: Graph, body: Body) -> set[BodyId]:
     return chain
 
 
-def _definition_faults(graph: Graph) -> Iterator[Fault]:
+def repeated_definitions(graph: Graph) -> dict[ValueId, Fault]:
     definitions = Counter(value for node in graph.nodes.values() for value in node.outputs if value != ABSENT)
     definitions.update(value for body in graph.bodies.values() for value in body.inputs)
     definitions.update(graph.constants.keys())
+    faults = {}
     for value, count in definitions.items():
         if count > 1:
             nodes = (graph.index.producer[value],) if value in graph.index.producer else ()
-            yield Fault(FaultKind.STRUCTURE, f"The value {graph.names[value]!r} is defined {count} times.", nodes)
+            message = f"The value {graph.names[value]!r} is defined {count} times."
+            faults[value] = Fault(FaultKind.STRUCTURE, message, nodes)
+    return faults
+
+
+def _definition_faults(graph: Graph) -> Iterator[Fault]:
+    yield from repeated_definitions(graph).values()
     for node in graph.nodes.values():
         if node.parent not in graph.bodies:
             yield Fault(FaultKind.STRUCTURE, f"{_named(node)} belongs to no graph.", (node.id,))

@@ -11,6 +11,7 @@ from compiler.ir.graph import CONSTANTS, NAMES, TYPES, Graph
 from compiler.ir.node import ABSENT, MAIN, BodyId, Node, NodeId, ValueId
 from compiler.ir.tensor import Tensor
 from compiler.ir.types import ResourceType, TensorType, Type, as_tensor
+from compiler.ir.verifier import repeated_definitions
 from compiler.passes.driver import Gate, compiler_pass
 
 
@@ -20,6 +21,7 @@ def prune(gate: Gate) -> None:
     graph, entry = gate.graph, gate.settings.entry
     bound = {value: path for value, path in gate.settings.bindings.items() if value not in entry.feeds.values()}
     needed, read = needed_by(graph, entry, bound)
+    _refuse_ambiguity(graph, needed, read)
     set_entry_point(gate, read)
     for value in sorted(read & bound.keys()):
         bind_asset(gate, value, bound[value])
@@ -47,6 +49,14 @@ def needed_by(graph: Graph, entry: EntryPoint, bound: Iterable[ValueId] = ()) ->
         read.update(values)
         pending += [*node.control, *(graph.index.producer.get(value) for value in values if value not in fed)]
     return needed, read
+
+
+def _refuse_ambiguity(graph: Graph, needed: set[NodeId], read: set[ValueId]) -> None:
+    """Dropping one of two definitions would hide the fault, and compute with a guess."""
+    if faults := repeated_definitions(graph):
+        awaited = {earlier for node in needed for earlier in graph.nodes[node].control if earlier in graph.nodes}
+        for value in sorted(faults.keys() & read.union(*(graph.nodes[node].outputs for node in needed | awaited))):
+            raise BadInput(faults[value].message)
 
 
 def set_entry_point(gate: Gate, read: set[ValueId]) -> None:

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+import passlens
 from passlens import BadInput
-from tests.support.onnx_text import compiled
+from tests.support.onnx_text import compiled, model_of
 
 GRAPH = """
     function unused(%p):
@@ -96,3 +97,20 @@ def test_open_dimensions_get_names_or_the_given_shape():
 def test_wrong_names(options, message):
     with pytest.raises(BadInput, match=message):
         compiled(GRAPH, **options)
+
+
+def test_a_value_with_two_definitions_is_refused_where_it_is_needed():
+    model = model_of("g (float[2] x) => (float[2] y) { a = Neg(x) a = Exp(x) b = Abs(x) y = Add(a, b) }")
+    with pytest.raises(BadInput, match="'a' is defined 2 times"):
+        compiled(model).run()
+    assert compiled(model, fetch=["b"]).run({"x": np.float32([-1, 2])}).outputs["b"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("first", ['op: "NoOp"', 'op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }'])
+def test_waiting_for_one_of_two_nodes_of_a_name_is_refused(first):
+    text = f"""node {{ name: "step" {first} }} node {{ name: "step" op: "NoOp" }}
+        node {{ name: "init" op: "NoOp" input: "^step" }} node {{ name: "other" op: "NoOp" }}"""
+    model = passlens.load(text.encode())
+    with pytest.raises(BadInput, match="'step' is defined 2 times"):
+        model.compile(targets=["init"]).run()
+    assert model.compile(targets=["other"]).failure is None

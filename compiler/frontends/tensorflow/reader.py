@@ -111,6 +111,8 @@ class _Reader:
             if first is draft:
                 self._declare_outputs(draft)
             else:  # Sharing the outputs makes the verifier report the repeated name.
+                if not first.outputs:
+                    self._add_output(first)
                 draft.outputs = first.outputs
             drafts.append(draft)
         return drafts

@@ -292,6 +292,6 @@ def test_the_table_matches_the_installed_tensorflow_for_the_ops_that_we_translat
     assert {op: table()[op] for op in translators()} == {op: installed[op] for op in translators()}
 
 
-def test_a_placeholder_may_repeat_the_name_of_a_node_without_outputs():
+def test_repeating_the_name_of_a_node_without_outputs_is_a_marked_fault():
     source = read_graphdef(parse_text('node { name: "x" op: "NoOp" } node { name: "x" op: "Placeholder" }'), "g")
-    assert (len(source.graph.nodes), source.entry.feeds) == (2, {})
+    assert [fault.message for fault in verify(source.graph)] == ["The value 'x' is defined 2 times."]
