@@ -22,7 +22,7 @@ def prune(gate: Gate) -> None:
     bound = {value: path for value, path in gate.settings.bindings.items() if value not in entry.feeds.values()}
     needed, read = needed_by(graph, entry, bound)
     _refuse_ambiguity(graph, needed, read)
-    set_entry_point(gate, read)
+    set_entry_point(gate, needed, read)
     for value in sorted(read & bound.keys()):
         bind_asset(gate, value, bound[value])
     for node in reversed(graph.order(MAIN)):
@@ -59,7 +59,7 @@ def _refuse_ambiguity(graph: Graph, needed: set[NodeId], read: set[ValueId]) -> 
             raise BadInput(faults[value].message)
 
 
-def set_entry_point(gate: Gate, read: set[ValueId]) -> None:
+def set_entry_point(gate: Gate, needed: set[NodeId], read: set[ValueId]) -> None:
     """Each fed value becomes an input, in place of the node or weight that defined it. Feeds that nothing reads go."""
     entry = gate.settings.entry
     feeds: dict[ValueId, str] = {}
@@ -78,10 +78,10 @@ def set_entry_point(gate: Gate, read: set[ValueId]) -> None:
             graph.put(CONSTANTS, value, None)
         for value in [x for x in graph.constants.keys() & graph.types.keys() if graph.types[x] != graph.type_of(x)]:
             graph.put(TYPES, value, None)  # it is not fed, so its default tells its type
-        targets = entry.targets
         for value in feeds:
-            if (producer := graph.producer(value)) is not None and _detach(graph, producer, set(feeds)):
-                targets = tuple(target for target in targets if target != producer.id)
+            if (producer := graph.producer(value)) is not None:
+                _detach(graph, producer, set(feeds))
+        targets = tuple(target for target in entry.targets if target in needed)  # a fed one is done
         outputs, names = tuple(entry.fetches.values()), tuple(entry.fetches)
         after = replace(before, inputs=tuple(feeds), outputs=outputs, output_names=names, targets=targets)
         if after != before:
@@ -127,15 +127,14 @@ def _without_names(type_: Type) -> Type:
     return type_ if isinstance(type_, ResourceType) else replace(type_, element=_without_names(type_.element))
 
 
-def _detach(graph: Editor, producer: Node, fed: set[ValueId]) -> bool:
-    """Take the fed values away from their node. Returns whether nothing is left of it."""
+def _detach(graph: Editor, producer: Node, fed: set[ValueId]) -> None:
+    """Take the fed values away from their node, which goes if it has no others."""
     if not fed.issuperset(producer.outputs):
         unused = {value: graph.new_value(f"{graph.names[value]}_unfed") for value in producer.outputs if value in fed}
         graph.set_node(replace(producer, outputs=tuple(unused.get(value, value) for value in producer.outputs)))
-        return False
+        return
     _release_waiters(graph, producer)
     graph.forget_unused(set(graph.remove_node(producer)) - fed)
-    return True
 
 
 def _release_waiters(graph: Editor, done: Node) -> None:

@@ -114,3 +114,9 @@ def test_waiting_for_one_of_two_nodes_of_a_name_is_refused(first):
     with pytest.raises(BadInput, match="'step' is defined 2 times"):
         model.compile(targets=["init"]).run()
     assert model.compile(targets=["other"]).failure is None
+
+
+def test_a_target_that_is_fed_is_done_even_if_nothing_reads_it():
+    compilation = compiled(GRAPH, feed=["spare"], targets=["spare"], fetch=["y"])
+    assert compilation.stage("prune").graph.main.targets == ()
+    assert compilation.run({"x": X}).outputs["y"].tolist() == [[11]]
