@@ -66,6 +66,8 @@ def set_entry_point(gate: Gate, needed: set[NodeId], read: set[ValueId]) -> None
     for name, value in entry.feeds.items():
         if value in read:
             feeds.setdefault(value, name)
+    # A fed target is done. One that does not exist stays, as a fault.
+    targets = tuple(target for target in entry.targets if target in needed or target not in gate.graph.nodes)
     reason = f"The entry point is {entry.description}: {listing(feeds.values())} in, {listing(entry.fetches)} out."
     with gate.rewrite(set_entry_point, reason) as graph:
         before = graph.main
@@ -81,7 +83,6 @@ def set_entry_point(gate: Gate, needed: set[NodeId], read: set[ValueId]) -> None
         for value in feeds:
             if (producer := graph.producer(value)) is not None:
                 _detach(graph, producer, set(feeds))
-        targets = tuple(target for target in entry.targets if target in needed)  # a fed one is done
         outputs, names = tuple(entry.fetches.values()), tuple(entry.fetches)
         after = replace(before, inputs=tuple(feeds), outputs=outputs, output_names=names, targets=targets)
         if after != before:

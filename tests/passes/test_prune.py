@@ -120,3 +120,8 @@ def test_a_target_that_is_fed_is_done_even_if_nothing_reads_it():
     compilation = compiled(GRAPH, feed=["spare"], targets=["spare"], fetch=["y"])
     assert compilation.stage("prune").graph.main.targets == ()
     assert compilation.run({"x": X}).outputs["y"].tolist() == [[11]]
+
+
+def test_a_target_that_does_not_exist_is_refused():
+    with pytest.raises(BadInput, match="has a target that does not exist"):
+        compiled("graph(%x: f32[2]):\n  return %x after ghost").run()

@@ -1,7 +1,8 @@
 """Which of TensorFlow's ops a model may not run. A model is untrusted, and TensorFlow would do whatever it says."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from compiler.errors import Unsupported
@@ -94,7 +95,9 @@ def _holds_descriptors(name: str, value: Any) -> bool:
 
 def dangers(graph: Graph, *nodes: Node) -> Iterator[tuple[Node, str]]:
     """Those that may not run, of these nodes and of the functions that they refer to, each with its clause."""
-    for reached in with_functions(graph, *nodes):
+    everything = list(with_functions(graph, *nodes))
+    yield from _recursion(graph, everything)
+    for reached in everything:
         signature = find_signature(reached.op_type)
         if reached.domain != "tf" or (signature is None and CALLEE in reached.bodies):
             continue
@@ -104,6 +107,19 @@ def dangers(graph: Graph, *nodes: Node) -> Iterator[tuple[Node, str]]:
         for name, kind in signature.attributes.items() if signature else ():
             for callee in _texts(reached.attrs.get(name)) if "func" in kind else ():
                 yield reached, calls_no_function(callee)
+
+
+def _recursion(graph: Graph, nodes: Sequence[Node]) -> Iterator[tuple[Node, str]]:
+    """No limit counts such calls, and TensorFlow crashes when its stack is full."""
+    calls = {(node.parent, body): node for node in nodes for body in node.bodies.values()}
+    sorter = TopologicalSorter[BodyId]()
+    for caller, callee in calls:
+        sorter.add(callee, caller)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        caller, callee = error.args[1][:2]
+        yield calls[caller, callee], f"through it the function {graph.bodies[caller].name!r} calls itself"
 
 
 def calls_no_function(name: str) -> str:

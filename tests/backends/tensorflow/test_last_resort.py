@@ -130,3 +130,21 @@ def test_a_hostile_initializer_does_not_run(tmp_path):
         with pytest.raises(Unsupported, match=r"WriteFile .*bad'.* writes files"):
             model.compile(signature="ids").run(inputs, **way)
     assert not (tmp_path / "effect").exists()
+
+
+@pytest.mark.last_resort
+@pytest.mark.parametrize("ring", ["a", "abc"])
+def test_a_function_that_calls_itself_is_not_handed_to_tensorflow(ring):
+    functions = [
+        f"""function {{
+          signature {{
+            name: "{name}" input_arg {{ name: "x" type: DT_FLOAT }} output_arg {{ name: "y" type: DT_FLOAT }}
+          }}
+          node_def {{ name: "call" op: "{callee}" input: "x" }} ret {{ key: "y" value: "call:y:0" }}
+        }}"""
+        for name, callee in zip(ring, ring[1:] + ring[0], strict=True)
+    ]
+    text = f"""node {{ name: "x" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} }}
+        node {{ name: "y" op: "a" input: "x" }} library {{ {" ".join(functions)} }}"""
+    with pytest.raises(Unsupported, match=r"'call': through it the function '.' calls itself"):
+        passlens.load(text.encode()).compile().run(INPUTS, stage=0, backend="tensorflow")
