@@ -116,13 +116,14 @@ class Bench:
         yield Figure(f"All stages of Piper: {ours:.1f} s, ONNX Script {theirs:.1f} s. Ratio", ours / theirs, 1)
 
     def growth(self) -> Iterator[Figure]:
-        def costs(model: str, kind: str, repeats: int) -> dict[str, float]:
+        def costs(model: str, kind: str) -> dict[str, float]:
             command = [sys.executable, Path(__file__).with_name("stage_costs.py"), self._model(model), kind]
-            runs = [json.loads(subprocess.check_output(list(map(str, command)))) for _ in range(repeats)]
-            return {stage: median(run[stage] for run in runs) for stage in runs[0]}
+            return json.loads(subprocess.check_output(list(map(str, command))))
 
-        for kind, repeats in (("time", _REPEATS), ("memory", 1)):
-            small, big = (costs(model, kind, repeats) for model in ("5,000", "50,000"))
+        # Some stages take under a millisecond, so the sizes take turns, and more often than elsewhere.
+        for kind, repeats in (("time", 7), ("memory", 1)):
+            turns = [[costs(model, kind) for model in ("5,000", "50,000")] for _ in range(repeats)]
+            small, big = ({x: median(run[x] for run in runs) for x in runs[0]} for runs in zip(*turns, strict=True))
             for stage in sorted(big, key=lambda stage: -big[stage] / small[stage])[:3]:
                 amount = f"{big[stage] * 1e3:,.1f} ms" if kind == "time" else f"{big[stage] / 1e6:,.0f} MB"
                 yield Figure(f"Most growth in {kind}: {stage}, to {amount}", big[stage] / small[stage], 12)

@@ -114,6 +114,9 @@ class Graph:
     def members(self, body: BodyId) -> list[Node]:
         return [self.nodes[node] for node in self.index.members.get(body, ())]
 
+    def nodes_with_op(self, op: str) -> list[Node]:
+        return [self.nodes[node] for node in self.index.with_op.get(op, ())]
+
     def callers(self, body: BodyId) -> list[Node]:
         """The node that owns a nested graph, or the nodes that call a function."""
         return [self.nodes[node] for node in self.index.callers.get(body, ())]

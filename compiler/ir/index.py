@@ -16,6 +16,7 @@ class Index:
         self.callers: defaultdict[BodyId, dict[NodeId, None]] = defaultdict(dict)
         self.returned_by: defaultdict[ValueId, dict[BodyId, None]] = defaultdict(dict)
         self.input_of: dict[ValueId, BodyId] = {}
+        self.with_op: defaultdict[str, dict[NodeId, None]] = defaultdict(dict)
         # What was asked for since the last change: topological orders, and nodes with their predecessors.
         self.orders: dict[BodyId, list[Node]] = {}
         self.predecessors: dict[NodeId, tuple[Node, list[Node]]] = {}
@@ -26,6 +27,7 @@ class Index:
 
     def add_node(self, node: Node) -> None:
         self.members[node.parent][node.id] = None
+        self.with_op[node.op][node.id] = None
         for value in node.inputs:
             if value != ABSENT:
                 self.users[value][node.id] = None
@@ -39,6 +41,7 @@ class Index:
 
     def remove_node(self, node: Node) -> None:
         del self.members[node.parent][node.id]
+        del self.with_op[node.op][node.id]
         for value in node.inputs:
             self.users[value].pop(node.id, None)
         for value in node.outputs:

@@ -77,8 +77,8 @@ def sharing_faults(graph: Graph) -> Iterator[str]:
             for target in info.uses:
                 if target != source and (cause := why_not_shared(graph, value, source, target)):
                     yield f"{graph.names[value]!r} needs a permute: {cause}."
-    for node in graph.nodes.values():
-        if node.op == PERMUTE and node.id in graph.table(PLACEMENTS):
+    for node in graph.nodes_with_op(PERMUTE):
+        if node.id in graph.table(PLACEMENTS):
             made, given = defined_in(graph, node.inputs[0]), defined_in(graph, node.outputs[0])
             if not made or not given or node.attrs["kind"] != permute_kind(graph, node.inputs[0], made, given):
                 yield f"The permute {node.name!r} is {node.attrs['kind']}, but leads from {made} to {given}."

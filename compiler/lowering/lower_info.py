@@ -1,5 +1,7 @@
 """Notes for each operand the backends and layouts in which it is made and used."""
 
+from functools import cache
+
 from compiler.ir.graph import Graph
 from compiler.ir.lowered import HOST, LOWER_INFO, PLACEMENTS, Factor, LowerInfo
 from compiler.ir.node import MAIN, ValueId
@@ -7,6 +9,9 @@ from compiler.lowering.checks import lower_info_faults
 from compiler.lowering.driver import Context, lowering_pass
 from compiler.lowering.factors import RUNTIME_FACTOR, has_layout, made_in, memory_of, operands, use_factors
 from compiler.passes.driver import Gate
+
+# A model has a handful of different ones, and later passes scan them all.
+_shared_info = cache(LowerInfo)
 
 
 @lowering_pass("lower_info", lower_info_faults)
@@ -30,7 +35,7 @@ def note_factors(gate: Gate, value: ValueId) -> None:
     used = f"is used on {' and '.join(map(str, uses))}" if uses else "has no user"
     reason = f"{gate.graph.names[value]!r} {made}{used}."
     with gate.rewrite(note_factors, reason, gate.graph.producer(value)) as graph:
-        graph.put(LOWER_INFO, value, LowerInfo(defs, uses))
+        graph.put(LOWER_INFO, value, _shared_info(defs, uses))
 
 
 def _def_factors(graph: Graph, value: ValueId, uses: tuple[Factor, ...]) -> tuple[Factor, ...]:

@@ -243,7 +243,7 @@ def has_bodies(graph: Graph) -> bool:
 
 
 def has_op(op: str) -> Callable[[Graph], bool]:
-    return lambda graph: any(node.op == op for node in graph.nodes.values())
+    return lambda graph: bool(graph.nodes_with_op(op))
 
 
 def _summary(function: Callable[..., Any]) -> str:
