@@ -56,7 +56,9 @@ def test_a_pass_shows_once_the_one_before_it_is_off():
 
 
 def test_a_rule_that_we_cannot_name_shows_under_its_transformer(monkeypatch):
-    monkeypatch.delitem(RULES[LEVEL_1], "CastElimination")
+    # A copy, since a deleted rule would come back in another place.
+    others = {name: text for name, text in RULES[LEVEL_1].items() if name != "CastElimination"}
+    monkeypatch.setitem(RULES, LEVEL_1, others)
     monkeypatch.setattr(driver, "_switches", [])
     optimizer = opened("onnxruntime", model_of(NEEDLESS_CAST))
     assert names(optimizer.steps()) == [LEVEL_1]
