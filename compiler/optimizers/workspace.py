@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,11 @@ def open_workspace(
 
 
 def call_tool(tool: str, function: str, seconds: float, cancel: threading.Event | None, **arguments: object) -> Any:
-    payload = json.dumps([f"compiler.optimizers.inside.{tool}:{function}", arguments]).encode()
+    module = f"compiler.optimizers.inside.{tool}"
+    # A new worker's imports must not count as a hang. If they fail, the call below reports why.
+    with suppress(TimeoutError, worker.WorkerFailed):
+        worker.call("compiler.optimizers.inside.jobs:load", module.encode(), _LEAST_SECONDS, cancel)
+    payload = json.dumps([f"{module}:{function}", arguments]).encode()
     kind: FailureKind
     try:
         reply = json.loads(worker.call("compiler.optimizers.inside.jobs:serve", payload, seconds, cancel))

@@ -5,7 +5,8 @@ import onnx
 import pytest
 
 import passlens
-from tests.optimizers.tools import in_worker, pasted
+from compiler import worker
+from tests.optimizers.tools import pasted
 from tests.support.faults import COLUMNS, DANGLING, GUARDED, GUARDED_INPUTS, nodes_of_norm, three_norms
 from tests.support.onnx_text import model_of, runtime_outputs
 
@@ -95,7 +96,13 @@ def test_a_spoilt_sparse_weight_is_a_finding(optimizer):
 
 def test_a_hang_is_reported_as_one(monkeypatch):
     model = passlens.load(DANGLING)
-    in_worker("import time, compiler.optimizers.inside.jobs as jobs; jobs.serve = lambda payload: time.sleep(600)")
-    monkeypatch.setenv("PASSLENS_OPTIMIZER_SECONDS", "0.2")
+    call = worker.call
+
+    def hang_in_every_run(function, payload, seconds, cancel=None):
+        if b"inside.onnxruntime:optimize" in payload:
+            function, payload, seconds = "builtins:exec", b"import time; time.sleep(600)", 0.1
+        return call(function, payload, seconds, cancel)
+
+    monkeypatch.setattr(worker, "call", hang_in_every_run)
     report = passlens.verify(model, optimizer="onnxruntime")
     assert (report.verdict, report.culprit.symptom, report.summary) == ("fault", "hang", "onnxruntime hangs.")

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
+from compiler import worker
 from compiler.errors import BadInput, Cancelled
 from compiler.export.onnx_model import to_onnx
 from compiler.frontends.onnx.model import read_model
@@ -209,6 +210,15 @@ def test_a_worker_that_is_killed_once_blames_no_pass_of_onnx_runtime():
     optimizer = opened("onnxruntime", busy_model())
     assert names(optimizer.steps()) == steps
     assert ops(optimizer.graph_after(len(steps) - 1))
+
+
+def test_a_workers_slow_start_is_no_hang(monkeypatch, tmp_path):
+    (tmp_path / "slow_start.py").write_text("import time; time.sleep(2.5)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    worker._end_idle()
+    worker.start_ahead("slow_start")
+    optimizer = opened("onnxruntime", busy_model(), seconds=2)
+    assert "Cast" not in ops(optimizer.result())
 
 
 def test_a_hang_ends_at_the_limit_and_a_cancelled_run_can_be_repeated(monkeypatch):

@@ -14,6 +14,11 @@ from compiler.optimizers.protos import BIG_BYTES, content_name, fingerprint, ref
 SMALLEST_MODEL = '<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => (float[1] y) { y = Neg(x) }'
 
 
+def load(module: bytes) -> bytes:
+    resolve_name(module.decode())
+    return b""
+
+
 def serve(payload: bytes) -> bytes:
     function, arguments = json.loads(payload)
     folder = tempfile.tempdir = arguments.get("folder")  # the tool's own temporary files go with ours
