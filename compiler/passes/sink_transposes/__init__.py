@@ -19,7 +19,7 @@ _FINISHING_RULES = (merge_transposes, hoist_over_pad, transpose_to_reshape, remo
 def sink_transposes(gate: Gate) -> None:
     """Moves transposes past the ops that work in any axis order, so that pairs meet and cancel."""
     graph = gate.graph
-    if not gate.admits([merge_transposes]) or not any(node.op == "Transpose" for node in graph.nodes.values()):
+    if not gate.admits([merge_transposes]) or not graph.nodes_with_op("Transpose"):
         return
     gate.apply([merge_transposes])
     for body in [MAIN, *(nested.id for node in graph.walk() for nested in graph.owned_bodies(node))]:
